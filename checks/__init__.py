@@ -1,0 +1,1 @@
+"""The rule catalogue: a page per rule."""

@@ -1,0 +1,6 @@
+"""CI guardrails for Python services: a green run proves something.
+
+PYTEST_DONT_REWRITE
+"""
+
+__version__ = "0.1.0"

@@ -1,0 +1,5 @@
+import sys
+
+from greenproof.cli.main import main
+
+sys.exit(main())

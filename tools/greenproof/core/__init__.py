@@ -1,0 +1,1 @@
+"""Findings, settings, the repository, evidence and the cache."""

@@ -1,0 +1,52 @@
+"""Known debt: findings by fingerprint, and coverage counts."""
+
+import re
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from greenproof.core.files import decode
+from greenproof.core.finding import Count, Place, Unjudged
+from greenproof.core.project import Project, once
+
+BASELINE_FILE = "greenproof-baseline.json"
+
+
+class Debt(Struct, frozen=True, order=True, forbid_unknown_fields=True):
+    rule: str
+    path: str
+    fingerprint: str
+
+
+class Baseline(Struct, forbid_unknown_fields=True):
+    version: Literal[1]
+    coverage: dict[str, Count] = {}  # the coverage area's `Judgement.counts`
+    findings: list[Debt] = []
+
+
+def parse_baseline(data: bytes) -> Baseline:
+    encoded = decode(BASELINE_FILE, data).encode()
+    try:
+        return msgspec.json.decode(encoded, type=Baseline)
+    except msgspec.DecodeError as error:
+        offset = re.search(r"\(byte (\d+)\)", str(error))
+        line = encoded.count(b"\n", 0, int(offset[1])) + 1 if offset else 0
+        raise Unjudged(str(error), Place(BASELINE_FILE, line), "restore the file from git") from None
+
+
+@once
+def load_baseline(project: Project) -> Baseline | None:
+    return parse_baseline(project.data(BASELINE_FILE)) if (project.root / BASELINE_FILE).exists() else None
+
+
+def encode_baseline(baseline: Baseline) -> bytes:
+    """An entry a line, sorted, so that diffs are short and merges are clean."""
+
+    def block(rows: list[bytes]) -> bytes:
+        return b"\n    " + b",\n    ".join(rows) + b"\n  " if rows else b""
+
+    encode = msgspec.json.encode
+    counts = block([encode(name) + b": " + encode(count) for name, count in baseline.coverage.items()])
+    debts = block([encode(debt) for debt in sorted(baseline.findings)])
+    return b'{\n  "version": 1,\n  "coverage": {%s},\n  "findings": [%s]\n}\n' % (counts, debts)

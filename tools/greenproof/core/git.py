@@ -1,0 +1,45 @@
+"""Asking git about a checkout."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from greenproof.core.finding import Unjudged
+
+# A hook sets these relative to its own folder, and they would point git away from the one we name.
+HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+
+
+def _call(folder: Path, args: tuple[str, ...], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
+    env = {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
+    command = [
+        "git",
+        "--no-optional-locks",
+        "-c",
+        "core.fsmonitor=false",
+        "-c",
+        "core.quotePath=false",
+        *args,
+    ]
+    try:
+        return subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True)
+    except OSError as error:
+        raise Unjudged(f"git cannot be started: {error.strerror}", fix="install git") from None
+
+
+def git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
+    done = _call(folder, args, stdin)
+    if done.returncode:
+        raise Unjudged(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def git_answer(folder: Path, *args: str) -> str | None:
+    """The output of a question that git may answer with a failure, such as an unknown ref."""
+    done = _call(folder, args, b"")
+    return None if done.returncode else done.stdout.decode(errors="replace").strip()
+
+
+def git_paths(folder: Path, *args: str) -> list[str]:
+    """The paths that a command given `-z` prints."""
+    return os.fsdecode(git(folder, *args)).split("\0")[:-1]

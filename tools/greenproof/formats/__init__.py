@@ -1,0 +1,1 @@
+"""Other people's files as typed values with positions."""

@@ -1,0 +1,93 @@
+"""A project's pytest settings, and which of its files are tests."""
+
+import configparser
+import fnmatch
+import posixpath
+import re
+import shlex
+from typing import Any
+
+import tomli
+from msgspec import Struct
+
+from greenproof.core.finding import Place, Unjudged
+from greenproof.core.globs import path_matches
+from greenproof.core.project import Project, once
+
+# In pytest's order. The first four count even when they are empty.
+CONFIG_FILES = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+TEST_FOLDERS = frozenset({"test", "tests"})
+
+
+class PytestConfig(Struct, frozen=True):
+    path: str | None = None
+    options: dict[str, Any] = {}
+
+    def words(self, key: str, *default: str) -> list[str]:
+        value = self.options.get(key, default)
+        try:
+            return list(map(str, value)) if isinstance(value, list | tuple) else shlex.split(str(value))
+        except ValueError as error:
+            raise Unjudged(f"`{key}` cannot be split into words: {error}", Place(self.path or "")) from None
+
+
+def _options(path: str, text: str) -> dict[str, Any] | None:
+    try:
+        if path.endswith(".toml"):
+            document = tomli.loads(text)
+            table = (document.get("tool", {}) if path == "pyproject.toml" else document).get("pytest")
+            return table.get("ini_options", table) if isinstance(table, dict) else None
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        parser.read_string(text, path)
+    except tomli.TOMLDecodeError as error:
+        raise Unjudged(f"invalid TOML: {error.msg}", Place(path, error.lineno, error.colno)) from None
+    except configparser.Error as error:
+        line = re.search(r"line:? +(\d+)", str(error))
+        raise Unjudged("is not a valid ini file", Place(path, int(line[1]) if line else 0)) from None
+    section = "tool:pytest" if path == "setup.cfg" else "pytest"
+    return dict(parser[section]) if parser.has_section(section) else None
+
+
+@once
+def pytest_config(project: Project) -> PytestConfig:
+    for rank, path in enumerate(CONFIG_FILES):
+        if project.is_file(path):
+            options = _options(path, project.text(path))
+            if options is not None or rank < 4:
+                return PytestConfig(path, options or {})
+    return PytestConfig()
+
+
+def is_test_module(project: Project, path: str) -> bool:
+    """Whether pytest would collect tests from a file of this name."""
+    return path.endswith(".py") and _module_pattern(project).match(f"/{path}") is not None
+
+
+@once
+def _module_pattern(project: Project) -> re.Pattern[str]:
+    def translate(pattern: str) -> str:
+        return (
+            fnmatch.translate(f"*/{pattern}") if "/" in pattern else f".*/(?!.*/){fnmatch.translate(pattern)}"
+        )
+
+    patterns = pytest_config(project).words("python_files", "test_*.py", "*_test.py")
+    return re.compile("|".join(map(translate, patterns)) or "(?!)")
+
+
+def in_test_folder(path: str) -> bool:
+    return not TEST_FOLDERS.isdisjoint(posixpath.dirname(path).split("/"))
+
+
+@once
+def test_modules(project: Project) -> list[str]:
+    """The files that a bare `pytest` collects: those under `testpaths`, when it is set."""
+    folders = pytest_config(project).words("testpaths") or ["."]
+    return [path for path in project.files if is_test_module(project, path) and path_matches(path, folders)]

@@ -1,0 +1,5 @@
+"""The hygiene area."""
+
+from greenproof.core.finding import Rule
+
+RULES: dict[str, Rule] = {}

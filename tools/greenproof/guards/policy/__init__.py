@@ -1,0 +1,5 @@
+"""The policy area."""
+
+from greenproof.core.finding import Rule
+
+RULES: dict[str, Rule] = {}

@@ -1,0 +1,1 @@
+"""Isolation at run time: network, credentials and writes."""

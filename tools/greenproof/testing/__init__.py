@@ -1,0 +1,1 @@
+"""Fakes and faults for users' tests."""

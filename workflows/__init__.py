@@ -1,0 +1,1 @@
+"""CI templates that `greenproof init` writes."""
