@@ -1,1 +1,88 @@
-"""The pytest plugin. It does nothing outside `greenproof run` unless the project has settings."""
+"""The pytest plugin. It does nothing outside `greenproof run` unless the project has settings.
+
+Every pytest start imports this file, so it imports next to nothing until it has found a project.
+"""
+
+import os
+from collections.abc import Generator
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import pytest
+
+from greenproof.core.locate import settings_root
+from greenproof.core.run_context import FOLDER_VARIABLE, MODE_VARIABLE, ROOT_VARIABLE
+
+if TYPE_CHECKING:
+    from greenproof.core.project import Project
+
+# Each has `start(config, project)`, called before any conftest loads.
+PARTS = ("measure", "quarantine", "recorder", "fixtures")
+_WAITING = pytest.StashKey["Project"]()
+
+
+def _leave_the_run(config: pytest.Config) -> None:
+    """A pytest that a test starts is that test's business, and no part of the run's evidence."""
+    names = (ROOT_VARIABLE, FOLDER_VARIABLE, MODE_VARIABLE)
+    hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
+    config.add_cleanup(lambda: os.environ.update(hidden))
+
+
+def _find_root(config: pytest.Config) -> str | None:
+    if root := os.environ.get(ROOT_VARIABLE):
+        return root
+    paths = (argument.partition("::")[0] for argument in config.known_args_namespace.file_or_dir)
+    named = (os.path.dirname(p) if os.path.isfile(p) else p for p in paths if os.path.exists(p))
+    starts = dict.fromkeys([*named, str(config.rootpath), str(config.invocation_params.dir)])
+    return next(filter(None, map(settings_root, starts)), None)
+
+
+def _usage_error(error: Exception) -> Exception:
+    from greenproof.core.finding import Unjudged
+
+    if not isinstance(error, Unjudged):
+        return error
+    return pytest.UsageError(f"greenproof: {error}" + (f"; {error.problem.fix}" if error.problem.fix else ""))
+
+
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    """The first hook that a plugin gets, so the guard also covers the plugins that load later."""
+    config = pluginmanager.get_plugin("pytestconfig")
+    if isinstance(config, pytest.Config) and hasattr(config, "known_args_namespace"):
+        _enter(config)
+
+
+def _enter(config: pytest.Config) -> None:
+    if "PYTEST_CURRENT_TEST" in os.environ:
+        _leave_the_run(config)
+    if (root := _find_root(config)) is None:
+        return
+    from greenproof.core.project import Project
+
+    try:
+        config.stash[_WAITING] = Project(root)
+    except Exception as error:
+        raise _usage_error(error) from None
+
+
+def _start_parts(config: pytest.Config) -> None:
+    if project := config.stash.get(_WAITING, None):
+        del config.stash[_WAITING]
+        try:
+            for part in PARTS:
+                if find_spec(f"{__name__}.{part}"):
+                    import_module(f"{__name__}.{part}").start(config, project)
+        except Exception as error:
+            raise _usage_error(error) from None
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    _start_parts(early_config)
+    return (yield)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    _start_parts(config)  # when a conftest loaded the plugin, the hook above has passed
