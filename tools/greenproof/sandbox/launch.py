@@ -13,6 +13,7 @@ from greenproof.core.project import Project
 class Ended(Struct, frozen=True):
     exit_code: int  # the command's, or 1 if that was 0 and it broke isolation
     isolation: Isolation
+    breaches: list[str] = []
 
 
 def launch(project: Project, command: list[str], mode: Mode, variables: dict[str, str]) -> Ended:
