@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from greenproof.core.finding import Finding, Judgement, Severity
+from greenproof.core.finding import Finding, Judgement, Problem, Severity
 
 Status = Literal["pass", "fail", "unjudged", "not-applicable"]
 EXIT_CODES = {"pass": 0, "fail": 1, "unjudged": 2}
@@ -40,6 +40,15 @@ class Report(Struct):
         """Open findings, with changes to the gate itself first."""
         names = sorted(self.areas, key=lambda name: name != "policy")
         return [graded for name in names for graded in self.areas[name].open]
+
+    @property
+    def problems(self) -> dict[Problem, list[str]]:
+        """Each problem once, with the areas that it stopped."""
+        stopped: dict[Problem, list[str]] = {}
+        for name, area in self.areas.items():
+            for problem in dict.fromkeys(area.judgement.problems):
+                stopped.setdefault(problem, []).append(name)
+        return stopped
 
     @property
     def verdict(self) -> Status:

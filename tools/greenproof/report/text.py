@@ -92,11 +92,7 @@ class TextReport:
 
     def render(self, report: Report) -> str:
         blocks = [self.finding(graded) for graded in report.findings]
-        areas_by_problem: dict[Problem, dict[str, None]] = {}
-        for name, area in report.areas.items():
-            for problem in area.judgement.problems:
-                areas_by_problem.setdefault(problem, {})[name] = None
-        blocks += [self.problem(p, f"could not judge[{', '.join(a)}]") for p, a in areas_by_problem.items()]
+        blocks += [self.problem(p, f"could not judge[{', '.join(a)}]") for p, a in report.problems.items()]
         notes = ((name, note) for name, area in report.areas.items() for note in area.judgement.notes)
         blocks.append(f"{self.paint('bold', f'note[{name}]')}: {printable(note)}" for name, note in notes)
         return "\n\n".join(filter(None, map("\n".join, [*blocks, self._table(report)])))

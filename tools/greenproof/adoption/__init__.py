@@ -1,0 +1,1 @@
+"""Taking up the gate: first settings, the baseline, and the proof that it can fail."""
