@@ -1,0 +1,95 @@
+"""The fixtures of `greenproof.testing`, and the check of every script after each test.
+
+PYTEST_DONT_REWRITE
+"""
+
+import sys
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from greenproof.core.project import Project
+    from greenproof.testing import FakeClock, FixedRandom, Script, SequentialIds
+
+
+def start(config: pytest.Config, project: "Project") -> None:
+    config.pluginmanager.import_plugin(__name__)
+
+
+@pytest.fixture
+def clock() -> "FakeClock":
+    """A clock that moves only when told to, and records its sleeps."""
+    from greenproof.testing import FakeClock
+
+    return FakeClock()
+
+
+@pytest.fixture
+def ids() -> "SequentialIds":
+    """Gives `id-1`, `id-2` and so on, or UUIDs that count."""
+    from greenproof.testing import SequentialIds
+
+    return SequentialIds()
+
+
+@pytest.fixture
+def rng() -> "FixedRandom":
+    """A `random.Random` whose `random()` is always 0.5."""
+    from greenproof.testing import FixedRandom
+
+    return FixedRandom(0.5)
+
+
+@pytest.fixture
+def script() -> "Script[Any]":
+    """A scripted fake with no steps yet: `script.add(...)`."""
+    from greenproof.testing import Script
+
+    return Script()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_plugin_registered(plugin: object, manager: pytest.PytestPluginManager) -> None:
+    """Of two plugins' fixtures with one name pytest takes the later, so ours move to the front."""
+    registry = manager.get_plugin("funcmanage")
+    if plugin is registry or plugin is sys.modules[__name__]:
+        for definitions in getattr(registry, "_arg2fixturedefs", {}).values():
+            definitions.sort(key=lambda definition: getattr(definition.func, "__module__", "") != __name__)
+
+
+def _faults(*, unused: bool, given: tuple[object, ...] = ()) -> list[str]:
+    # Until a test imports the kit there is no script, and no reason to load it.
+    module = sys.modules.get("greenproof.testing.script")
+    return list(module.settle(unused=unused, given=given)) if module else []
+
+
+def _fail_on(faults: list[str]) -> None:
+    if faults:
+        pytest.fail("\n".join(faults), pytrace=False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup() -> None:
+    # Scripts made during collection belong to the tests that get or call them.
+    _faults(unused=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    try:
+        yield
+    except BaseException as error:
+        for fault in _faults(unused=False):
+            error.add_note(fault)
+        raise
+    _fail_on(_faults(unused=True, given=tuple((getattr(item, "funcargs", None) or {}).values())))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown() -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    yield
+    _fail_on(_faults(unused=False))
