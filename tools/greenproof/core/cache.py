@@ -79,11 +79,13 @@ def cached_map(
     *,
     salt: str = "",
     pool_bytes: int = 400_000,
+    fresh: Callable[[R], bool] = lambda _: True,
 ) -> list[R | Problem]:
     """`compute(*job)` for each job, such as `(path, data)`, or the problem that it raised.
 
-    A result may depend only on its job and on `salt`. A process pool starts when the `bytes` in the
-    jobs that missed the cache add up to `pool_bytes`. A damaged cache is dropped.
+    A result may depend only on its job and on `salt`, or `fresh` must say whether a kept one still
+    holds. A process pool starts when the `bytes` in the jobs that missed the cache add up to
+    `pool_bytes`. A damaged cache is dropped.
     """
     stamp = _code_stamp() + ascii(salt).encode()
     known = _load(root / STATE_FOLDER / "cache" / name, stamp, result_type)
@@ -91,7 +93,7 @@ def cached_map(
     for job in jobs:
         parts = [part if isinstance(part, bytes) else ascii(part).encode() for part in job]
         keys.append(key := b"".join(map(_digest, parts)))
-        if key not in known:
+        if key not in known or not fresh(known[key]):
             missed[key] = job
             size += sum(len(part) for part in job if isinstance(part, bytes))
     known.update(zip(missed, _compute_all(compute, list(missed.values()), size >= pool_bytes), strict=True))

@@ -25,7 +25,8 @@ def escape(text: str) -> str:
 
 def _finding(graded: Graded) -> Iterator[str]:
     finding = graded.finding
-    yield f"- {_ICONS[graded.severity]} **{finding.rule}** at {escape(str(finding.place))}: {escape(finding.message)}"
+    label = f"{_ICONS[graded.severity]} **{finding.rule}**"
+    yield f"- {label} at {escape(str(finding.place))}: {escape(finding.message)}"
     yield from (f"  - See {escape(f'{r.place}: {r.message}')}" for r in finding.related[:3])
     yield f"  - Fix: {escape(finding.fix)}"
     if finding.diagram and len(finding.diagram) <= 4 * MAX_TEXT:
@@ -59,13 +60,12 @@ def _sections(report: Report) -> Iterator[tuple[str, list[str]]]:
         for name, area in report.areas.items()
     ]
     yield "Areas", _table(("Area", "Status", "Measured"), list(areas))
-    yield (
-        "Could not judge",
-        [
-            f"- **{', '.join(names)}**: {escape(str(problem))}{problem.fix and f'. Fix: {escape(problem.fix)}'}"
-            for problem, names in list(report.problems.items())[:MAX_FINDINGS]
-        ],
-    )
+    problems = [
+        f"- **{', '.join(names)}**: {escape(str(problem))}"
+        + (problem.fix and f". Fix: {escape(problem.fix)}")
+        for problem, names in report.problems.items()
+    ]
+    yield "Could not judge", problems[:MAX_FINDINGS]
     counts = facts.get("coverage", {}).items()
     bars = [_bar(name, count) for name, count in counts if isinstance(count, Count) and count.total]
     yield "Coverage", _table(("Kind", "", "Covered", "Count"), bars)
