@@ -38,8 +38,10 @@ def _named_by_ci() -> str | None:
     return f"origin/{branch}" if branch else None
 
 
-def _fetch_command(top: Path, name: str) -> str:
+def fetch_command(top: Path, name: str) -> str:
     deepen = " --unshallow" if git_answer(top, "rev-parse", "--is-shallow-repository") == "true" else ""
+    if name == "HEAD":
+        return f"git fetch{deepen} origin"
     branch = name.removeprefix("origin/")
     is_commit = len(name) >= 40 and name.isalnum()
     local = f"refs/remotes/{name}" if branch != name else f"refs/heads/{name}"
@@ -60,4 +62,4 @@ def find_base(top: Path | None, asked: str | None) -> Base | None:
         return Base(name, commit)
     known = git_answer(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     cause = "shares no history with HEAD in this clone" if known else "is not in this clone"
-    raise Unjudged(f"the base {name} {cause}", fix=_fetch_command(top, name))
+    raise Unjudged(f"the base {name} {cause}", fix=fetch_command(top, name))

@@ -25,6 +25,12 @@ class Baseline(Struct, forbid_unknown_fields=True):
     findings: list[Debt] = []
 
 
+def has_fallen(old: Count, new: Count) -> bool:
+    """The ratchet. Both must hold, since deleting covered code lowers the share too."""
+    lower_share = new.covered * old.total < old.covered * new.total or (not old.total and bool(new.total))
+    return lower_share and new.total - new.covered > old.total - old.covered
+
+
 def parse_baseline(data: bytes) -> Baseline:
     encoded = decode(BASELINE_FILE, data).encode()
     try:

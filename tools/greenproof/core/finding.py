@@ -81,6 +81,9 @@ class Count(Struct, frozen=True):
     covered: int
     total: int
 
+    def __str__(self) -> str:
+        return f"{self.covered:,} of {self.total:,}"
+
 
 class Judgement(Struct):
     """One area's answer, before severities, waivers and the baseline."""

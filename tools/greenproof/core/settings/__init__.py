@@ -22,7 +22,7 @@ class Waiver(Table):
     rule: Annotated[str, setting(Safe.SAME, "The rule's id.")]
     reason: Annotated[str, reason()]
     owner: Annotated[str, setting(Safe.FREE, "Who answers for it.", pattern=r"\S")]
-    path: Annotated[str | None, setting(Safe.SAME, "The files that it covers. Default: all.")] = None
+    path: Annotated[str | None, setting(Safe.NARROWER, "The files that it covers. Default: all.")] = None
     expires: Annotated[date | None, setting(Safe.LOWER, "The last day on which it holds, in UTC.")] = None
 
 

@@ -13,7 +13,9 @@ class Safe(enum.Enum):
     LOWER = "lower"
     MORE = "more"  # each old item stays, or an item at least as strict replaces it
     FEWER = "fewer"  # each new item was there before, or one at least as loose was
-    SAME = "same"  # any change can weaken
+    WIDER = "wider"  # a pattern that selects all that the old one did
+    NARROWER = "narrower"
+    SAME = "same"  # once it is set, any change can weaken
     FREE = "free"  # no effect on a verdict
     NESTED = "nested"  # a table: its own settings say
     COMPUTED = "computed"  # guards/policy compares what the value amounts to, such as the files selected
