@@ -4,10 +4,8 @@ import argparse
 import hashlib
 import os
 
-import msgspec
-
-from greenproof.core.evidence import RECEIPT_FILE, Mode, Receipt
-from greenproof.core.files import state_folder, write_atomically
+from greenproof.core.evidence import Mode, Receipt, save_receipt
+from greenproof.core.files import state_folder
 from greenproof.core.outcomes import take_sessions
 from greenproof.core.project import Project
 from greenproof.core.run_context import FOLDER_VARIABLE, MODE_VARIABLE, ROOT_VARIABLE
@@ -31,11 +29,12 @@ def run(args: argparse.Namespace) -> int:
     variables = {ROOT_VARIABLE: str(project.root), FOLDER_VARIABLE: str(folder), MODE_VARIABLE: mode}
     ended = launch(project, args.command, mode, variables)
     receipt = Receipt(
+        id=name,
         command=os.path.basename(args.command[0]),
         mode=mode,
         isolation=ended.isolation,
         exit_code=ended.exit_code,
         sessions=take_sessions(folder),
     )
-    write_atomically(folder / RECEIPT_FILE, msgspec.json.encode(receipt))
+    save_receipt(project, receipt)
     return ended.exit_code

@@ -14,7 +14,7 @@ class Floor(Table):
 
 
 class Exemption(Table):
-    path: Annotated[str, setting(Safe.SAME, "The files to leave out.")]
+    path: Annotated[str, setting(Safe.NARROWER, "The files to leave out.")]
     reason: Annotated[str, reason()]
 
 
@@ -27,3 +27,12 @@ class CoverageSettings(Table):
     changed: Percent = 80
     floor: Annotated[list[Floor], setting(Safe.MORE, "Floors for parts of the source.")] = []
     exempt: Annotated[list[Exemption], setting(Safe.FEWER, "Files that are not counted.")] = []
+
+
+def floors_by_count(settings: CoverageSettings) -> dict[str, float]:
+    """The floor of each count that a baseline stores: `line`, `branch`, `line app/billing/**` and so on."""
+    floors = {"line": settings.line, "branch": settings.branch}
+    for floor in settings.floor:
+        for name, percent in ((f"line {floor.path}", floor.line), (f"branch {floor.path}", floor.branch)):
+            floors[name] = max(percent, floors.get(name, 0))
+    return floors

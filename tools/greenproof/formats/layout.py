@@ -1,0 +1,136 @@
+"""Which of a project's Python files are its source, and which are its tests."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from greenproof.core.listing import GENERATED_FOLDERS, is_environment
+from greenproof.core.project import Project, once
+from greenproof.formats.pytest_config import is_test_module
+
+PYTHON_SUFFIXES = (".py", ".pyw")
+TEST_FOLDERS = frozenset({"test", "tests", "testing", "e2e", "unit_tests", "integration_tests"})
+BUILD_FOLDERS = frozenset({"build", "dist", "site-packages", "venv"})
+# At the top of a project, these hold what surrounds the product.
+AUXILIARY_FOLDERS = BUILD_FOLDERS | {
+    *("alembic", "bench", "benchmark", "benchmarks", "bin", "ci", "demo", "demos", "doc", "docs", "docs_src"),
+    *("example", "examples", "migrations", "notebooks", "sample", "samples", "script", "scripts", "tools"),
+}
+AUXILIARY_MODULES = frozenset(
+    {"conf.py", "dodo.py", "fabfile.py", "gunicorn.conf.py", "hatch_build.py", "locustfile.py", "manage.py"}
+    | {"noxfile.py", "runtests.py", "setup.py", "toxfile.py", "versioneer.py"}
+)
+_DEFINES_TESTS = re.compile(rb"^[ \t]*(?:(?:async )?def test|class Test|class \w+\(.*TestCase)", re.MULTILINE)
+
+
+class Layout(Struct, frozen=True):
+    source: list[str]
+    tests: list[str]  # found under `source`, and left out of it
+
+
+def _is_test(project: Project, path: str) -> bool:
+    """By content as well as name: `ab_test.py` is product code."""
+    name = posixpath.basename(path)
+    if name == "conftest.py":
+        return True
+    named = is_test_module(project, path) or name == "tests.py"
+    return named and _DEFINES_TESTS.search(project.data(path)) is not None
+
+
+def _test_folders(path: str) -> Iterator[str]:
+    parts = path.split("/")[:-1]
+    return ("/".join(parts[: i + 1]) + "/" for i, part in enumerate(parts) if part in TEST_FOLDERS)
+
+
+def _split(project: Project, paths: Iterable[str]) -> Layout:
+    """A folder named like tests goes with them only if it holds one: `django/test/` is product code."""
+    paths = sorted(set(paths))
+    tests = {path for path in paths if _is_test(project, path)}
+    folders = tuple({folder for path in tests for folder in _test_folders(path)})
+    tests.update(path for path in paths if path.startswith(folders))
+    return Layout([path for path in paths if path not in tests], sorted(tests))
+
+
+def _is_package(project: Project, folder: str) -> bool:
+    return project.is_file(f"{folder}/__init__.py")
+
+
+def _entries(project: Project) -> dict[str, list[str]]:
+    """Python files by top folder, going deeper where that folder also holds another project."""
+    nested = [
+        f"{folder}/"
+        for folder in project.nested_projects
+        if not _is_package(project, posixpath.dirname(folder) or folder)
+    ]
+    entries: dict[str, list[str]] = {}
+    for path in project.all_files:
+        if path.endswith(PYTHON_SUFFIXES) and not path.startswith((".", *nested)):
+            entry, *rest = path.split("/")
+            while rest and any(folder.startswith(f"{entry}/") for folder in nested):
+                entry += f"/{rest.pop(0)}"
+            entries.setdefault(entry, []).append(path)
+    return entries
+
+
+def _is_auxiliary(project: Project, entry: str) -> bool:
+    if entry == "tools":  # a package of this name is often an agent's tools
+        return not _is_package(project, entry)
+    return entry in AUXILIARY_MODULES or entry.partition("/")[0] in AUXILIARY_FOLDERS
+
+
+@once
+def default_source(project: Project) -> list[str]:
+    """The top folders and modules that hold product code. Empty when there are only tests and scripts."""
+    return [
+        entry
+        for entry, paths in _entries(project).items()
+        if entry not in ("test", "tests")
+        and not _is_auxiliary(project, entry)
+        and _split(project, paths).source
+    ]
+
+
+def source_entries(project: Project, source: list[str] | None) -> list[str]:
+    """`source` as normal paths, with `.` spelled out."""
+    entries = []
+    for entry in default_source(project) if source is None else source:
+        path = project.relative(project.root / entry)
+        entries += [e for e in _entries(project) if e not in ("test", "tests")] if path == "." else [path]
+    return list(dict.fromkeys(entries))
+
+
+def _walk(project: Project, entry: str) -> Iterator[str]:
+    """What git does not list too: ignored files, submodules and linked folders."""
+    seen = set()
+    for folder, folders, names in os.walk(project.root / entry, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen or is_environment(folder):
+            folders.clear()
+            continue
+        seen.add(real)
+        skipped = GENERATED_FOLDERS if "__init__.py" in names else GENERATED_FOLDERS | BUILD_FOLDERS
+        folders[:] = sorted(name for name in folders if name not in skipped and not name.startswith("."))
+        if found := [name for name in names if name.endswith(PYTHON_SUFFIXES)]:
+            prefix = project.relative(folder)
+            yield from (f"{prefix}/{name}" for name in found if os.path.isfile(f"{folder}/{name}"))
+
+
+@once
+def _layout(project: Project, entries: tuple[str, ...]) -> Layout:
+    inside = tuple(f"{entry}/" for entry in entries)
+    paths = {path for path in project.all_files if path.startswith(inside) and path.endswith(PYTHON_SUFFIXES)}
+    for entry in entries:
+        is_module = entry.endswith(PYTHON_SUFFIXES) and project.is_file(entry)
+        paths.update([entry] if is_module else _walk(project, entry))
+    return _split(project, paths)
+
+
+def layout(project: Project, source: list[str] | None) -> Layout:
+    return _layout(project, tuple(source_entries(project, source)))
+
+
+def source_files(project: Project, source: list[str] | None) -> list[str]:
+    """Every Python file under `source` that is not a test, sorted. `exempt` is not applied."""
+    return layout(project, source).source
