@@ -1,5 +1,12 @@
-"""The images area."""
+"""Container images are pinned by digest, and are the ones that compose runs."""
 
 from greenproof.core.finding import Rule
 
-RULES: dict[str, Rule] = {}
+RULES = {
+    "unpinned": Rule(),
+    "drift": Rule(),
+    "invalid": Rule(),
+    "unresolvable": Rule(),
+    "empty-binding": Rule(can_baseline=False),
+    "unpinned-frontend": Rule("off"),
+}

@@ -1,0 +1,1 @@
+"""Compose files: which there are, and the services that they resolve to."""

@@ -1,0 +1,44 @@
+"""Telling what a YAML file is by its content, without parsing those that cannot be."""
+
+import os
+import re
+
+from greenproof.core.files import MAX_FILE_BYTES
+from greenproof.core.finding import Unjudged
+from greenproof.core.project import Project, once
+from greenproof.formats.yaml_tree import Node, load_yaml
+
+_MARKS = (b"services", b"apiVersion")
+
+
+@once
+def yaml_files(project: Project) -> list[str]:
+    return [path for path in project.files if path.endswith((".yml", ".yaml"))]
+
+
+def is_template(project: Project, path: str) -> bool:
+    """Whether the file is in a Helm chart's templates, or in a project template such as Cookiecutter's."""
+    charts = (path[: match.start()] for match in re.finditer(r"(?<![^/])templates/", path))
+    return "{{" in path or any(project.is_file(f"{chart}Chart.yaml") for chart in charts)
+
+
+@once
+def _top_keys(project: Project, path: str) -> list[bytes]:
+    if os.path.getsize(os.path.join(project.root, path)) > MAX_FILE_BYTES or is_template(project, path):
+        return []
+    data = project.data(path)
+    return [
+        mark
+        for mark in _MARKS
+        if mark in data and re.search(rb"(?m)^(?:\xef\xbb\xbf)?(?:--- *)?(?:\{| {1,4}\")?[\"']?" + mark, data)
+    ]
+
+
+def sniffed_documents(project: Project, path: str, top_key: bytes, *, lenient: bool = False) -> list[Node]:
+    """The documents, if a line starts with the key. Invalid YAML is refused unless it is a template."""
+    try:
+        return load_yaml(project, path, merge_keys=True) if top_key in _top_keys(project, path) else []
+    except Unjudged:
+        if lenient or re.search(rb"\{[{%]|<%", project.data(path)):
+            return []
+        raise

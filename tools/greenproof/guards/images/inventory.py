@@ -1,0 +1,80 @@
+"""Every image reference of a project, once for each place where it is written."""
+
+import functools
+from collections import defaultdict
+from importlib import import_module
+
+from msgspec import Struct
+
+from greenproof.core.finding import Place, Problem
+from greenproof.core.project import Project
+from greenproof.formats.image_reference import Reference, reference_or_none, split_reference
+from greenproof.formats.traced import Traced, place_at
+from greenproof.guards.images.found import Found, Use, local_name
+
+# In this order: Python constants are told by compose's repositories, and Dockerfiles need the builds.
+SOURCES = ("compose", "dockerfiles")
+
+
+class Entry(Struct, eq=False):
+    image: Traced
+    place: Place  # where the name is written
+    reference: Reference | None  # None when it is invalid or has gaps
+    uses: list[Use]
+
+    @property
+    def services(self) -> list[str]:
+        return [use.service for use in self.uses if use.service]
+
+    @property
+    def is_frontend(self) -> bool:
+        return self.uses[0].is_frontend
+
+
+class Inventory(Struct, dict=True):
+    entries: list[Entry]
+    built: list[Use]  # uses of images that the project builds itself
+    files: set[str]
+    problems: list[Problem]
+    compose_is_known: bool
+
+    @functools.cached_property
+    def canonical(self) -> dict[str, list[Entry]]:
+        """What compose runs, by repository."""
+        found = defaultdict(list)
+        for entry in self.entries:
+            if entry.reference and entry.services:
+                found[entry.reference.repository].append(entry)
+        return dict(found)
+
+
+def _place(project: Project, image: Traced) -> Place:
+    if image.gaps:
+        return place_at(project, image.gaps[0])
+    end = len(split_reference(image.text)[0])
+    holders = [piece for offset, piece in image.spans() if offset < end and piece.text]
+    return place_at(project, holders[-1] if holders else image.pieces[0])
+
+
+def take_inventory(project: Project) -> Inventory:
+    found = Found()
+    for name in SOURCES:
+        with found.reading():
+            import_module(f"{__package__}.sources.{name}").find(project, found)
+    local = {local_name(tag) for build in found.builds for tag in build.tags}
+    built, by_image = [], defaultdict(list)
+    for use in dict.fromkeys(found.uses):
+        if not use.always_pulled and "@" not in use.image.text and local_name(use.image.text) in local:
+            built.append(use)
+        elif use.image.text:
+            by_image[use.image].append(use)
+    entries = [
+        Entry(image, _place(project, image), None if image.gaps else reference_or_none(image.text), uses)
+        for image, uses in by_image.items()
+    ]
+    entries.sort(key=lambda entry: (entry.place.path, entry.place.line, entry.place.column))
+    return Inventory(entries, built, found.files, list(dict.fromkeys(found.problems)), found.compose_is_known)
+
+
+def is_in_checkout(project: Project, path: str) -> bool:
+    return (project.root / path).resolve().is_relative_to(project.top.resolve())

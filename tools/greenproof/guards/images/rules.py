@@ -1,0 +1,167 @@
+"""Findings about the references of an inventory."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from greenproof.core.finding import Finding, Place, Related
+from greenproof.core.globs import path_matches
+from greenproof.core.project import Project
+from greenproof.formats.image_reference import Reference, parse_reference, reference_or_none, split_reference
+from greenproof.formats.traced import Piece, place_at
+from greenproof.guards.images.agreement import bound_services, compare
+from greenproof.guards.images.inventory import Entry, Inventory, is_in_checkout
+from greenproof.guards.images.rewrite import plan_edits
+
+FIX, PIN = "greenproof check images --fix", "greenproof images pin"
+MAX_RELATED = 5
+
+
+def brief(text: object) -> str:
+    """A reference with its digest shortened."""
+    name, tag, digest = split_reference(str(text))
+    return (name + tag)[:300] + (f"{digest[:20]}…" if len(digest) > 20 else digest)
+
+
+def _used_at(entry: Entry, place: Place) -> tuple[Related, ...]:
+    elsewhere = (use for use in entry.uses if (use.site.path, use.site.line) != (place.path, place.line))
+    sites = {
+        use.site: use.what
+        for use in elsewhere
+        if use.what != entry.uses[0].what or use.site.path != place.path
+    }
+    return tuple(Related(site, f"used by {what}") for site, what in sites.items())[:MAX_RELATED]
+
+
+class Rules:
+    def __init__(self, project: Project, inventory: Inventory) -> None:
+        self.project, self.inventory = project, inventory
+        self.comparisons = compare(project, inventory)
+        self.tags_at: dict[tuple[Place, str], set[str]] = defaultdict(set)
+        for entry, comparison in self.comparisons.items():
+            for use in entry.uses:
+                self.tags_at[use.site, comparison.reference.repository].add(comparison.reference.tag)
+        wanted = {
+            entry: comparison.target
+            for entry, comparison in self.comparisons.items()
+            if comparison.target and (comparison.same_tag or not self._matrix(entry))
+        }
+        self.plan = plan_edits(project, inventory, wanted)
+        self.bound = {service for entry in inventory.entries for service in bound_services(project, entry)}
+        self.used = {e.reference.repository for e in inventory.entries if e.reference and not e.services}
+
+    def _matrix(self, entry: Entry) -> tuple[Place, str] | None:
+        """The place that takes several versions of this entry's repository. `--fix` would make them one."""
+        sites = ((use.site, self.comparisons[entry].reference.repository) for use in entry.uses)
+        return next((site for site in sites if len(self.tags_at[site]) > 1), None)
+
+    def _is_foreign(self, entry: Entry) -> bool:
+        """In another checkout, and of no concern to this one."""
+        if not entry.services or self.bound.intersection(entry.services):
+            return False
+        name = entry.image.cut(0, len(split_reference(entry.image.text)[0]))
+        named = None if name.gaps else reference_or_none(name.text)
+        return bool(
+            named and named.repository not in self.used and not is_in_checkout(self.project, entry.place.path)
+        )
+
+    def _finding(self, rule: str, entry: Entry, message: str, fix: str) -> Finding:
+        key = str(entry.reference or entry.image.text)
+        related, warns = _used_at(entry, entry.place), self._is_foreign(entry)
+        return Finding(f"images/{rule}", message, entry.place, fix, key, related, only_warns=warns)
+
+    def _unreadable(self, entry: Entry) -> Finding:
+        what, text = entry.uses[0].what, brief(entry.image.text)
+        if gaps := entry.image.gaps:
+            why = "has no value" if gaps[0].kind == "unset" else "is known only at run time"
+            message = f"the image of {what} cannot be worked out: {gaps[0].text[:80]} {why}"
+            return self._finding(
+                "unresolvable", entry, message, "write a pinned reference, or give one as the default"
+            )
+        try:
+            parse_reference(entry.image.text)
+        except ValueError as error:
+            text = f"`{text}` is not an image reference: {error}"
+        return self._finding("invalid", entry, text, "write it as name:tag@sha256:<64 digits>")
+
+    def _how_to_copy(self, entry: Entry) -> str:
+        comparison = self.comparisons[entry]
+        if entry in self.plan:
+            return FIX
+        if self._matrix(entry) and not comparison.same_tag:
+            return "if these versions are kept on purpose, waive images/drift for this file"
+        if comparison.target:
+            return f"write {comparison.target}"
+        if len(comparison.choices) > 1:
+            return "copy one of compose's references"
+        return f"pin compose's image, then run {FIX}"
+
+    def _compose_has(self, entry: Entry) -> tuple[Related, ...]:
+        comparison = self.comparisons[entry]
+        others = [(other, comparison.choices[other]) for other in comparison.same_tag or comparison.choices]
+        return tuple(Related(e.place, f"{e.uses[0].what} runs {brief(r)}") for r, e in others[:MAX_RELATED])
+
+    def _unpinned(self, entry: Entry, reference: Reference) -> Finding:
+        rule = "unpinned-frontend" if entry.is_frontend else "unpinned"
+        message = f"{reference} has no digest, so its tag can be moved"
+        comparison = self.comparisons.get(entry)
+        if comparison and not comparison.drifts and comparison.target and comparison.target.digest:
+            related = self._compose_has(entry) + _used_at(entry, entry.place)
+            fix, edits = self._how_to_copy(entry), self.plan.get(entry, ())
+            return Finding(f"images/{rule}", message, entry.place, fix, str(reference), related, edits)
+        if entry.image.pieces[0].kind == "implied" and len(entry.image.pieces) == 1:
+            message = f"{entry.uses[0].what} takes {reference}, which has no digest"
+            return self._finding(rule, entry, message, "pass the image as name:tag@digest")
+        return self._finding(rule, entry, message, PIN)
+
+    def _drift(self, entries: list[Entry]) -> Finding:
+        entry, place = entries[0], entries[0].place
+        edits = tuple(edit for each in entries for edit in self.plan.get(each, ()))
+        if edits and all(edit.path != place.path for edit in edits):
+            place = place_at(self.project, Piece("", edits[0].path, edits[0].start))
+        versions = ", ".join(brief(each.reference) for each in entries[:MAX_RELATED])
+        return Finding(
+            "images/drift",
+            f"{entry.uses[0].what} is not the image that compose runs: it has {versions}",
+            place,
+            self._how_to_copy(entry),
+            " ".join(sorted(str(each.reference) for each in entries)),
+            self._compose_has(entry) + _used_at(entry, place),
+            edits,
+        )
+
+    def _drift_covers_pin(self, entry: Entry) -> bool:
+        """Mending the drift brings the digest, unless compose has none or the drift is let through."""
+        comparison, settings = self.comparisons.get(entry), self.project.settings
+        return bool(
+            comparison
+            and comparison.drifts
+            and all(other.digest for other in comparison.choices)
+            and settings.rules.get("images/drift", "error") == "error"
+            and not any(
+                w.rule == "images/drift" and path_matches(entry.place.path, w.path or ".")
+                for w in settings.waiver
+            )
+        )
+
+    def findings(self) -> Iterator[Finding]:
+        drifting: dict[object, list[Entry]] = defaultdict(list)
+        for entry in self.inventory.entries:
+            if not entry.reference:
+                yield self._unreadable(entry)
+                continue
+            if entry in self.comparisons and self.comparisons[entry].drifts:
+                drifting[self._matrix(entry) or entry].append(entry)
+            if not entry.reference.digest and not self._drift_covers_pin(entry):
+                yield self._unpinned(entry, entry.reference)
+            yield from broken_modules(entry) if entry.reference.digest else ()
+        yield from map(self._drift, drifting.values())
+
+
+def broken_modules(entry: Entry) -> Iterator[Finding]:
+    for use in entry.uses:
+        if use.digest_breaks:
+            message = (
+                f"Testcontainers reads the version after the last colon, so with a digest {use.digest_breaks}"
+            )
+            fix = "start the image with DockerContainer, or keep the tag and waive images/unpinned"
+            yield Finding("images/digest-breaks-module", message, use.site, fix)
