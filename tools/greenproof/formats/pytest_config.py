@@ -43,7 +43,7 @@ def _options(path: str, text: str) -> dict[str, Any] | None:
     try:
         if path.endswith(".toml"):
             document = tomli.loads(text)
-            table = (document.get("tool", {}) if path == "pyproject.toml" else document).get("pytest")
+            table = (document.get("tool", {}) if path.endswith("pyproject.toml") else document).get("pytest")
             return table.get("ini_options", table) if isinstance(table, dict) else None
         parser = configparser.ConfigParser(interpolation=None, strict=False)
         parser.read_string(text, path)
@@ -52,14 +52,14 @@ def _options(path: str, text: str) -> dict[str, Any] | None:
     except configparser.Error as error:
         line = re.search(r"line:? +(\d+)", str(error))
         raise Unjudged("is not a valid ini file", Place(path, int(line[1]) if line else 0)) from None
-    section = "tool:pytest" if path == "setup.cfg" else "pytest"
+    section = "tool:pytest" if path.endswith("setup.cfg") else "pytest"
     return dict(parser[section]) if parser.has_section(section) else None
 
 
 @once
-def pytest_config(project: Project) -> PytestConfig:
-    for rank, path in enumerate(CONFIG_FILES):
-        if project.is_file(path):
+def pytest_config(project: Project, folder: str = "") -> PytestConfig:
+    for rank, name in enumerate(CONFIG_FILES):
+        if project.is_file(path := posixpath.join(folder, name)):
             options = _options(path, project.text(path))
             if options is not None or rank < 4:
                 return PytestConfig(path, options or {})
