@@ -1,0 +1,86 @@
+"""What counts as an assertion."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from greenproof.guards.hygiene.scanned import Lead
+from greenproof.guards.hygiene.scopes import Scope, last_name
+
+# These raise an exception that `except Exception` does not catch.
+PYTEST_FAILURES = frozenset({"pytest.fail", "pytest.raises", "pytest.warns", "pytest.deprecated_call"})
+_ASSERTION = re.compile(r"_*assert.*|fail(If|Unless).*|fail")
+# For code that we cannot read, such as a library's, the name has to tell.
+_CHECKING_NAME = re.compile(
+    r"(?i:assert|snapshot|fnmatch_line|re_match_line|^_*(check|verify|expect|should|must))"
+    r"|^(fail|raises|warns|deprecated_call|Raises(Group|Exc)|raise_for_status|benchmark|ExpectLog|Script"
+    r"|AsyncScript|ScriptedTransport|ok_|eq_)$"
+)
+_UNITTEST_PLUMBING = frozenset(
+    {"subTest", "addCleanup", "addAsyncCleanup", "enterContext", "enterAsyncContext", "id", "settings"}
+)
+_CHECKING_FIXTURES = frozenset({"script", "benchmark", "httpx_mock"})
+
+
+def is_assertion(scope: Scope, call: ast.Call) -> bool:
+    """A call that is surely an assertion, as `self.assertEqual` and `pytest.raises` are."""
+    name = last_name(call)
+    if name == "fail":
+        return isinstance(call.func, ast.Name) or last_name(getattr(call.func, "value", call)) in (
+            "self",
+            "pytest",
+        )
+    if isinstance(call.func, ast.Attribute) and name not in ("raises", "warns", "deprecated_call"):
+        return _ASSERTION.fullmatch(name) is not None
+    return bool(_ASSERTION.fullmatch(name) or scope.meanings(call.func) & PYTEST_FAILURES)
+
+
+def assertions(scope: Scope) -> Iterator[ast.stmt | ast.expr]:
+    yield from scope.asserts
+    yield from (node for node in scope.raises if node.exc and last_name(node.exc) == "AssertionError")
+    yield from (call for call in scope.calls if is_assertion(scope, call))
+
+
+def failures(scope: Scope) -> Iterator[ast.stmt | ast.expr]:
+    """What fails whenever it is reached."""
+    yield from scope.raises
+    yield from (a for a in scope.asserts if isinstance(a.test, ast.Constant) and not a.test.value)
+    for call in scope.calls:
+        match last_name(call), call.args:
+            case ("fail", _) | ("assertTrue", [ast.Constant(False), *_]):
+                yield call
+
+
+def asserts_directly(function: Scope) -> bool:
+    """A `raise` counts in the function itself. In a nested one it is more often a fake's fault."""
+    return bool(function.raises) or any(any(assertions(scope)) for scope in function.with_nested())
+
+
+def _lead(scope: Scope, node: ast.expr) -> Lead:
+    name = last_name(node)
+    if isinstance(node, ast.Name):
+        name = min(scope.meanings(node), default=name).rpartition(".")[2]
+    owner = last_name(node.value) if isinstance(node, ast.Attribute) else ""
+    inherited = owner in ("self", "super") and name not in _UNITTEST_PLUMBING
+    return Lead(name, inherited or _CHECKING_NAME.search(name) is not None)
+
+
+def leads(function: Scope) -> list[Lead]:
+    """The fixtures that a function takes, what it calls, and what it hands to others to call."""
+    found = [Lead(f"fixture {name}", name in _CHECKING_FIXTURES) for name in function.parameters]
+    for scope in function.with_nested():
+        found += (_lead(scope, node) for node in scope.decorators if not isinstance(node, ast.Call))
+        for call in scope.calls:
+            found.append(_lead(scope, call.func))
+            if isinstance(call.func, ast.Attribute) and _CHECKING_NAME.search(
+                owner := last_name(call.func.value)
+            ):
+                found.append(Lead(owner, True))
+            for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
+                if isinstance(argument, ast.Name | ast.Attribute):
+                    found.append(Lead(name := last_name(argument), name.startswith("assert")))
+                elif last_name(call) == "usefixtures" and isinstance(argument, ast.Constant):
+                    found.append(Lead(f"fixture {argument.value!s}", False))
+            if any(k.arg == "check" and getattr(k.value, "value", None) is True for k in call.keywords):
+                found.append(Lead("check=True", True))
+    return [lead for lead in dict.fromkeys(found) if lead.name]

@@ -1,0 +1,146 @@
+"""Assertions whose failure is caught and dropped."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from greenproof.core.finding import Finding, Place, Related
+from greenproof.formats.python_source import place_of
+from greenproof.guards.hygiene.assertions import PYTEST_FAILURES, assertions, failures, is_assertion
+from greenproof.guards.hygiene.scopes import Guard, Scope, last_name, within
+from greenproof.guards.hygiene.truth import why_true
+
+Check = ast.stmt | ast.expr
+_LOGGING = frozenset(
+    {"print", "pprint", "debug", "info", "warn", "warning", "error", "exception", "critical", "log", "write"}
+    | {"str", "repr", "format", "type", "skip", "skipTest", "xfail", "print_exception"}
+)
+_RECORDING = frozenset(
+    {"append", "add", "extend", "put", "put_nowait", "set", "set_exception", "set_result", "exit", "_exit"}
+)
+_SKIPS = frozenset({"SkipTest", "Skipped"})
+
+
+def _catches(scope: Scope, caught: Iterable[ast.expr], check: Check) -> bool:
+    names = {last_name(part) for node in caught for part in getattr(node, "elts", [node])}
+    if isinstance(check, ast.Call) and scope.meanings(check.func) & PYTEST_FAILURES:
+        return "BaseException" in names
+    return not names.isdisjoint({"BaseException", "Exception", "AssertionError"})
+
+
+def _passes_on(scope: Scope, handler: ast.ExceptHandler, node: ast.AST, is_test: bool) -> bool:
+    """Whether this part of a handler fails the test, or keeps the failure for something else to see."""
+    match node:
+        case ast.Raise(error):
+            return not (error and last_name(error) in _SKIPS)
+        case ast.Assert(condition):
+            return not why_true(condition)
+        case ast.Return(value) if value and not is_test:
+            return True
+        case ast.Name(name, ast.Store()):
+            return name not in scope.bindings or _is_read_elsewhere(scope, name, handler)
+        case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+            return True
+        case ast.Call() if is_assertion(scope, node) or last_name(node) in _RECORDING:
+            return True
+        case ast.Call() if last_name(node) not in _LOGGING:
+            given = (n for argument in (*node.args, *node.keywords) for n in ast.walk(argument))
+            takes_error = any(isinstance(n, ast.Name) and n.id == handler.name for n in given)
+            return takes_error or "fail" in last_name(node).lower()
+    return False
+
+
+def _is_read_elsewhere(scope: Scope, name: str, handler: ast.ExceptHandler) -> bool:
+    readers = [outer for outer in scope.outwards() if outer.is_function] or [scope]
+    return any(read.id == name and not within(read, handler.body) for s in readers for read in s.reads)
+
+
+def _leaves(block: list[ast.stmt]) -> bool:
+    parts = (part for statement in block for part in ast.walk(statement))
+    return any(isinstance(part, ast.Return | ast.Break | ast.Continue) for part in parts)
+
+
+def _outcome_is_judged(scope: Scope, guard: Guard, handler: list[ast.stmt]) -> bool:
+    """Whether a failure is expected, or tried again, and the other outcome fails the test."""
+    otherwise = getattr(guard, "orelse", [])
+    if any(within(failure, otherwise) for failure in failures(scope)):
+        return True
+    end = guard.end_lineno or 0
+    if _leaves(handler) and any(failure.lineno > end for failure in failures(scope)):
+        return True
+    later = [node for node in (*assertions(scope), *scope.raises) if node.lineno > end]
+    if _leaves([*guard.body, *otherwise]):
+        loops = (
+            n for n in ast.walk(scope.node) if isinstance(n, ast.While | ast.For) and within(guard, n.body)
+        )
+        return bool(later) or any(_ends_only_by_failing(scope, loop, guard) for loop in loops)
+    # As in `passed = True` after the assertion, and `assert passed` after the block.
+    last = [*guard.body, *otherwise][-1]
+    flags = {n.id for n in ast.walk(last) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    read = {n.id for node in later for n in ast.walk(node) if isinstance(n, ast.Name)}
+    return isinstance(last, ast.Assign | ast.AugAssign) and bool(flags & read)
+
+
+def _ends_only_by_failing(scope: Scope, loop: ast.While | ast.For, guard: Guard) -> bool:
+    endless = isinstance(loop, ast.While) and why_true(loop.test)
+    checks = (*assertions(scope), *scope.raises)
+    return bool(endless) or any(within(c, loop.body) and c.lineno < guard.lineno for c in checks)
+
+
+def _dropped_by(scope: Scope, guard: Guard, check: Check, is_test: bool) -> tuple[int, int, str] | None:
+    """The line, column and name of what drops the failure of `check`."""
+    if isinstance(guard, ast.With | ast.AsyncWith):
+        for item in guard.items:
+            call = item.context_expr
+            if not isinstance(call, ast.Call) or not _catches(scope, call.args, check):
+                continue
+            meanings = scope.meanings(call.func)
+            if "contextlib.suppress" in meanings and not _outcome_is_judged(scope, guard, []):
+                return call.lineno, call.col_offset, "suppress"
+            expects_anything = not (call.keywords or item.optional_vars or "AssertionError" in ast.dump(call))
+            if "pytest.raises" in meanings and expects_anything and check.lineno > guard.body[0].lineno:
+                return call.lineno, call.col_offset, "pytest.raises"
+        return None
+    for statement in guard.finalbody:
+        if isinstance(statement, ast.Return):
+            return statement.lineno, statement.col_offset, "return"
+    for handler in guard.handlers:
+        if _catches(scope, [handler.type or ast.Name("BaseException")], check):
+            parts = (part for statement in handler.body for part in ast.walk(statement))
+            if any(_passes_on(scope, handler, part, is_test) for part in parts):
+                return None
+            judged = _outcome_is_judged(scope, guard, handler.body)
+            return None if judged else (handler.lineno, handler.col_offset, "except")
+    return None
+
+
+def _may_catch(guard: Guard) -> bool:
+    if isinstance(guard, ast.Try | ast.TryStar):
+        return bool(guard.handlers) or any(isinstance(node, ast.Return) for node in guard.finalbody)
+    given = (node for item in guard.items for node in getattr(item.context_expr, "args", ()))
+    return any(last_name(node) in ("BaseException", "Exception", "AssertionError") for node in given)
+
+
+def _helper_calls(scope: Scope) -> list[Check]:
+    functions = (child for outer in scope.outwards() for child in outer.children if child.is_function)
+    helpers = {function.name for function in functions if any(assertions(function))}
+    return [call for call in scope.calls if last_name(call) in helpers]
+
+
+def swallowed_assertions(path: str, scope: Scope, is_test: bool) -> Iterator[Finding]:
+    if not (guards := list(filter(_may_catch, scope.guards))):
+        return
+    # A helper can be mere clean-up, so it is taken for the assertion only where there is no other.
+    checks = list(assertions(scope)) or (_helper_calls(scope) if is_test else [])
+    for guard in guards:
+        for check in checks:
+            if within(check, guard.body) and (dropped := _dropped_by(scope, guard, check, is_test)):
+                line, column, what = dropped
+                yield Finding(
+                    "hygiene/swallowed-assertion",
+                    f"this `{what}` drops the failure of an assertion, so the test passes either way",
+                    Place(path, line, column + 1, len(what) if what in ("except", "return") else 0),
+                    "move the assertion out of the block, or catch only the error that you expect",
+                    scope.title or "-",
+                    (Related(place_of(path, check), "the assertion"),),
+                )
+                break

@@ -1,0 +1,176 @@
+"""Assertions that are always true."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from greenproof.core.finding import Finding
+from greenproof.formats.python_source import place_of
+from greenproof.guards.hygiene.assertions import failures
+from greenproof.guards.hygiene.scopes import Scope, last_name, within
+
+_COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: lambda a, b: type(a) is type(b) and a == b,
+    ast.IsNot: lambda a, b: type(a) is not type(b) or a != b,
+    ast.In: lambda a, b: a in b,
+    ast.NotIn: lambda a, b: a not in b,
+}
+_OPPOSITES = ({ast.Eq, ast.NotEq}, {ast.Is, ast.IsNot}, {ast.In, ast.NotIn})
+_UNITTEST_COMPARISONS: dict[str, ast.cmpop] = {
+    "assertEqual": ast.Eq(),
+    "assertNotEqual": ast.NotEq(),
+    "assertIs": ast.Is(),
+    "assertIn": ast.In(),
+    "assertGreaterEqual": ast.GtE(),
+}
+# Mock has no such methods. Before Python 3.12 it makes them up, and they return a true Mock.
+_MADE_UP = frozenset({"called_once", "called_once_with", "called_with", "not_called", "has_calls"})
+_MOCK_ASSERTION = re.compile(r"assert_(not_)?(called|awaited)\w*|assert_(any_call|has_calls)")
+_ABOUT_EQUALITY = re.compile(
+    r"(?<![a-z])(eq|ne|nan)(?![a-z])|equal|equiv|hash|compar|cmp|ident|order|reflex|same|singleton|cache|operator"
+)
+
+
+def _is_empty(node: ast.expr) -> bool:
+    match node:
+        case ast.Constant(value):
+            return not value
+        case ast.Tuple([]) | ast.List([]) | ast.Dict([]):
+            return True
+    return False
+
+
+def _are_opposite(a: ast.expr, b: ast.expr) -> bool:
+    match a, b:
+        case _, ast.UnaryOp(ast.Not(), operand):
+            same = ast.dump(a) == ast.dump(operand)
+        case ast.Compare(x, [one], [y]), ast.Compare(p, [other], [q]) if {
+            type(one),
+            type(other),
+        } in _OPPOSITES:
+            same = (ast.dump(x), ast.dump(y)) == (ast.dump(p), ast.dump(q))
+        case _:
+            return False
+    return same and not any(isinstance(part, ast.Call | ast.Await) for part in ast.walk(a))
+
+
+def _why_compared(left: ast.expr, comparison: ast.cmpop, right: ast.expr) -> str | None:
+    match left, comparison, right:
+        case ast.Constant(a), _, ast.Constant(b):
+            try:
+                return "it compares two literals" if _COMPARISONS[type(comparison)](a, b) else None
+            except TypeError:
+                return None
+        case (ast.Call(ast.Name("len")), ast.GtE(), ast.Constant(0)) | (
+            ast.Constant(0),
+            ast.LtE(),
+            ast.Call(ast.Name("len")),
+        ):
+            return "a length is never negative"
+    return None
+
+
+def why_true(node: ast.expr) -> str | None:
+    match node:
+        case ast.Compare(left, [comparison], [right]):
+            return _why_compared(left, comparison, right)
+        case ast.Constant(value) if value:
+            return "it is a constant"
+        case ast.UnaryOp(ast.Not(), operand) if _is_empty(operand):
+            return "it is a constant"
+        case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+            if not all(isinstance(item, ast.Starred) for item in items):
+                return f"a {type(node).__name__.lower()} with items is true, whatever they are"
+        case ast.Dict(keys) if any(keys):
+            return "a dict with items is true, whatever they are"
+        case ast.JoinedStr(parts) if any(isinstance(part, ast.Constant) and part.value for part in parts):
+            return "a string with text in it is true"
+        case ast.GeneratorExp():
+            return "a generator is true, whatever it would give: all(...) is missing"
+        case ast.Lambda():
+            return "a function is true until it is called"
+        case ast.BoolOp(ast.Or(), values):
+            if any(map(why_true, values)) or _are_opposite(values[0], values[-1]):
+                return "one side of its `or` always holds"
+        case ast.BoolOp(ast.And(), values) if all(map(why_true, values)):
+            return why_true(values[0])
+        case ast.Call(ast.Name("isinstance"), [_, ast.Name("object")]):
+            return "everything is an object"
+        case ast.Call(ast.Attribute(_, name)) if name in _MADE_UP:
+            return f"a Mock has no `{name}`; the method is `assert_{name}`"
+        case ast.Attribute(_, name) if _MOCK_ASSERTION.fullmatch(name):
+            return f"`{name}` is never called"
+    return None
+
+
+def _claims(scope: Scope) -> Iterator[tuple[ast.stmt | ast.expr, ast.expr]]:
+    """Each assertion with its condition. unittest's are rewritten as `assert` would have them."""
+    for statement in scope.asserts:
+        yield statement, statement.test
+    for call in scope.calls:
+        if not isinstance(call.func, ast.Attribute) or not call.func.attr.startswith("assert"):
+            continue
+        match call.func.attr, call.args:
+            case "assertTrue", [condition, *_]:
+                yield call, condition
+            case "assertFalse", [condition, *_]:
+                yield call, ast.UnaryOp(ast.Not(), condition)
+            case "assertIsNone" | "assertIsNotNone" as name, [value, *_]:
+                yield (
+                    call,
+                    ast.Compare(value, [ast.IsNot() if "Not" in name else ast.Is()], [ast.Constant(None)]),
+                )
+            case name, [left, right, *_] if name in _UNITTEST_COMPARISONS:
+                yield call, ast.Compare(left, [_UNITTEST_COMPARISONS[name]], [right])
+
+
+def _compares_with_itself(scope: Scope, condition: ast.expr) -> bool:
+    """`x == x`, where it is not there to try the `__eq__` of x."""
+    match condition:
+        case ast.Compare(
+            ast.Name() | ast.Attribute() | ast.Subscript() as left, [ast.Eq() | ast.Is()], [right]
+        ):
+            if type(left) is not type(right) or last_name(left) != last_name(right):
+                return False
+            if ast.dump(left) != ast.dump(right) or any(isinstance(n, ast.Call) for n in ast.walk(left)):
+                return False
+            contrasts = (isinstance(c, ast.UnaryOp) or _is_contrast(c) for _, c in _claims(scope))
+            return not (_ABOUT_EQUALITY.search(scope.title.lower()) or any(contrasts))
+    return False
+
+
+def _is_contrast(condition: ast.expr) -> bool:
+    return isinstance(condition, ast.Compare) and isinstance(condition.ops[0], ast.NotEq | ast.Lt | ast.Gt)
+
+
+def _marks_the_good_branch(scope: Scope, node: ast.stmt | ast.expr) -> bool:
+    """`except ValueError: assert True`, where the other way through fails."""
+    branches = [
+        block
+        for statement in ast.walk(scope.node)
+        if isinstance(statement, ast.If | ast.Try | ast.ExceptHandler)
+        for block in (statement.body, getattr(statement, "orelse", []))
+    ]
+    return any(within(node, block) for block in branches) and any(failures(scope))
+
+
+def always_true(path: str, scope: Scope) -> Iterator[Finding]:
+    for node, condition in _claims(scope):
+        why = why_true(condition)
+        if not why and _compares_with_itself(scope, condition):
+            why = "it compares a value with itself"
+        if not why or (isinstance(condition, ast.Constant) and _marks_the_good_branch(scope, node)):
+            continue
+        fix = "assert something that the code under test can get wrong"
+        if isinstance(condition, ast.Tuple):
+            fix = "remove the parentheses: `assert condition, message`"
+        message = f"this assertion cannot fail: {why}"
+        yield Finding("hygiene/always-true", message, place_of(path, node), fix, f"{scope.title} {why}")
