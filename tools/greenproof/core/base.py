@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -16,7 +17,7 @@ class Base(Struct, frozen=True):
     commit: str  # the merge base with HEAD
 
 
-def github_event() -> dict[str, dict[str, object]]:
+def github_event() -> dict[str, dict[str, Any]]:
     path = os.environ.get("GITHUB_EVENT_PATH")
     try:
         return json.loads(Path(path).read_bytes()) if path else {}
@@ -63,3 +64,18 @@ def find_base(top: Path | None, asked: str | None) -> Base | None:
     known = git_answer(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     cause = "shares no history with HEAD in this clone" if known else "is not in this clone"
     raise Unjudged(f"the base {name} {cause}", fix=fetch_command(top, name))
+
+
+def default_branch(top: Path) -> str:
+    """What CI or `origin/HEAD` calls it. Else `master` where only that exists, and otherwise `main`."""
+    named = os.environ.get("CI_DEFAULT_BRANCH") or github_event().get("repository", {}).get("default_branch")
+    if named or not (top / ".git").exists():
+        return named or "main"
+    refs = (
+        "refs/remotes/origin/HEAD",
+        *(f"refs/{at}/{name}" for at in ("heads", "remotes/origin") for name in ("main", "master")),
+    )
+    listed = (git_answer(top, "for-each-ref", "--format=%(refname) %(symref)", *refs) or "").split()
+    if refs[0] in listed[:-1]:
+        return listed[listed.index(refs[0]) + 1].removeprefix("refs/remotes/origin/")
+    return "master" if listed and all(ref.endswith("/master") for ref in listed) else "main"

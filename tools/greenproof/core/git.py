@@ -1,5 +1,6 @@
 """Asking git about a checkout."""
 
+import io
 import os
 import subprocess
 from pathlib import Path
@@ -43,3 +44,18 @@ def git_answer(folder: Path, *args: str) -> str | None:
 def git_paths(folder: Path, *args: str) -> list[str]:
     """The paths that a command given `-z` prints."""
     return os.fsdecode(git(folder, *args)).split("\0")[:-1]
+
+
+def git_objects(folder: Path, commit: str, paths: list[str]) -> dict[str, bytes]:
+    """What the commit holds at those of `paths` that it has. Paths count from the top of the checkout."""
+    asked = [path for path in paths if "\n" not in path]
+    request = b"".join(os.fsencode(f"{commit}:{path}\n") for path in asked)
+    reply = io.BytesIO(git(folder, "cat-file", "--batch", "--follow-symlinks", stdin=request))
+    found = {}
+    for path in asked:
+        header = reply.readline().split()
+        if header[-1].isdigit():
+            content = reply.read(int(header[-1]) + 1)[:-1]
+            if len(header) == 3:  # with two, it is a link that leads nowhere in this commit
+                found[path] = content
+    return found

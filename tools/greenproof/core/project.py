@@ -1,5 +1,6 @@
 """The project being judged: its root, settings, files and base."""
 
+import copy
 import functools
 import os
 import posixpath
@@ -22,8 +23,15 @@ T = TypeVar("T")
 class Project:
     """Paths are relative to `root`, with forward slashes, and may start with `../`."""
 
-    def __init__(self, start: str | Path = ".", *, static: bool = False, base: str | None = None) -> None:
-        self.root = Path(locate.project_root(os.fspath(start)))
+    def __init__(
+        self,
+        start: str | Path = ".",
+        *,
+        static: bool = False,
+        base: str | None = None,
+        root: Path | None = None,
+    ) -> None:
+        self.root = root or Path(locate.project_root(os.fspath(start)))
         top = locate.checkout_top(os.fspath(self.root))
         self.in_git = top is not None
         self.top = Path(top) if top else self._folder_with_workflows()
@@ -58,6 +66,12 @@ class Project:
         """Sorted, without nested projects."""
         nested = tuple(f"{folder}/" for folder in self.nested_projects)
         return [path for path in self.all_files if not path.startswith(nested)]
+
+    def with_settings(self, settings: Settings) -> "Project":
+        """The same files, as other settings would have them judged."""
+        other = copy.copy(self)
+        other.settings, other._remembered = settings, {}
+        return other
 
     def relative(self, path: str | Path) -> str:
         """The project's name for an absolute path, such as `project.top / ".github"`."""

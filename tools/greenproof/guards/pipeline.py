@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from importlib import import_module
 
+from msgspec.structs import replace
+
 from greenproof.core.finding import Judgement, Unjudged
 from greenproof.core.project import Project
 from greenproof.core.report import AreaReport, Report
@@ -23,14 +25,34 @@ def _refuse_unknown_rules(project: Project) -> None:
             )
 
 
+def _redacted(judgement: Judgement) -> Judgement:
+    """Messages quote users' files, and those can hold a secret."""
+    if judgement.findings or judgement.problems:
+        from greenproof.formats.secrets import redact
+
+        judgement.problems = [
+            replace(p, cause=redact(p.cause), fix=redact(p.fix)) for p in judgement.problems
+        ]
+        judgement.findings = [
+            replace(
+                finding,
+                message=redact(finding.message),
+                fix=redact(finding.fix),
+                related=tuple(replace(other, message=redact(other.message)) for other in finding.related),
+            )
+            for finding in judgement.findings
+        ]
+    return judgement
+
+
 def _judge_area(project: Project, area: str) -> AreaReport:
     module = import_module(f"greenproof.guards.{area}.judge")
     try:
-        judgement = module.judge(project)
+        judgement = _redacted(module.judge(project))
         settings = module.governing_settings(project) if area == "policy" else project.settings
         return grade(project, area, judgement, settings)
     except Unjudged as error:
-        return AreaReport(Judgement(problems=[error.problem]))
+        return AreaReport(_redacted(Judgement(problems=[error.problem])))
 
 
 def judge_project(project: Project, areas: Iterable[str]) -> Report:

@@ -55,7 +55,9 @@ class TextReport:
         lines = self._lines_of(place.path) if place.line else []
         if not 0 < place.line <= len(lines):
             return
-        source = lines[place.line - 1].decode("utf-8-sig", "replace").replace("\t", " ").rstrip()
+        from greenproof.formats.secrets import redact
+
+        source = redact(lines[place.line - 1].decode("utf-8-sig", "replace")).replace("\t", " ").rstrip()
         start = place.column - 1 if place.column else len(source) - len(source.lstrip())
         if start > _EXCERPT_WIDTH // 2:
             source, start = "…" + source[start - 20 :], 21
