@@ -225,7 +225,7 @@ def _callee(project: Project, job: Job) -> Workflow | None:
 def called_workflow(project: Project, job: Job) -> Workflow | None:
     """The local workflow that a job calls, else None. Following these always ends: a cycle is Unjudged."""
     callee = _callee(project, job)
-    level = {callee: (job.workflow.file,)} if callee else {}
+    level: dict[Workflow, tuple[str, ...]] = {callee: (job.workflow.file,)} if callee else {}
     while level:
         below: dict[Workflow, tuple[str, ...]] = {}
         for workflow, callers in level.items():

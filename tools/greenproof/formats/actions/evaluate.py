@@ -1,0 +1,285 @@
+"""Evaluating expressions. A value is plain, a Choice between values, Unknown, or Deferred."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from greenproof.core.finding import Place, Unjudged
+from greenproof.formats.actions import unknowns
+from greenproof.formats.actions.expressions import (
+    STATUS_FUNCTIONS,
+    Expr,
+    ExpressionError,
+    parse_condition,
+    parse_template,
+)
+from greenproof.formats.actions.functions import CONVERSIONS, MISSING, TESTS, format_text, member, to_json
+from greenproof.formats.actions.logic import FALSE, TRUE
+from greenproof.formats.actions.trials import MAX_COMBINATIONS, Variants, outcome_of
+from greenproof.formats.actions.values import UNKNOWN, is_truthy, scalar, to_text
+from greenproof.formats.actions.world import Choice, Deferred, Partial, Unknown, World, options_of
+from greenproof.formats.yaml_tree import Node
+
+
+class _Filtered(list[Any]):
+    """What `*` gives: a property of it is that property of each item."""
+
+
+def varies(value: Any) -> bool:
+    if isinstance(value, list | tuple | dict) and not isinstance(value, Partial):
+        return any(map(varies, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Choice | Unknown | Deferred | Partial)
+
+
+@contextlib.contextmanager
+def located(place: Place) -> Iterator[None]:
+    try:
+        yield
+    except ExpressionError as error:
+        raise Unjudged(f"malformed expression: {error}", place, "mend it: GitHub refuses it too") from None
+
+
+def _shown(value: Any) -> str:
+    return value.name if isinstance(value, Unknown) else "…" if varies(value) else f"'{to_text(value)}'"
+
+
+def _identity(value: Any) -> Any:
+    """Equal for values that are computed alike, so that they are tested alike."""
+    if isinstance(value, Deferred):
+        return (value.function, *map(_identity, value.args))
+    if isinstance(value, list | dict):
+        return tuple(map(_identity, value.items() if isinstance(value, dict) else value))
+    return tuple(map(_identity, value)) if isinstance(value, tuple) else value
+
+
+class Scope:
+    """The contexts at one place of a run, and the statements that the status functions stand for."""
+
+    def __init__(self, world: World, contexts: Mapping[str, Any], status: Mapping[str, int] = {}) -> None:
+        self.world, self.contexts, self.status = world, contexts, status
+
+    def plus(self, status: Mapping[str, int] = {}, **contexts: Any) -> "Scope":
+        return Scope(self.world, {**self.contexts, **contexts}, status or self.status)
+
+    def read(self, node: Node | None) -> Any:
+        """A YAML value, with the expressions in it evaluated."""
+        if node is None:
+            return None
+        if isinstance(node.value, dict):
+            return {key: self.read(item) for key, item in node.value.items()}
+        if isinstance(node.value, list):
+            return [self.read(item) for item in node.value]
+        if "${{" not in node.value:
+            return scalar(node)
+        with located(node.place):
+            return self.evaluate(parse_template(node.value))
+
+    def text(self, node: Node | None) -> Any:
+        return self.as_text(self.read(node))
+
+    def as_text(self, value: Any) -> Any:
+        return self._each(lambda v: v if isinstance(v, Unknown | Deferred) else to_text(v), value)
+
+    def allows(self, condition: Node | None) -> int:
+        """The statement that an `if` holds."""
+        if condition is None:
+            return self.status["success"]
+        value = scalar(condition)
+        with located(condition.place):
+            return self.holds(parse_condition(to_text(value)))
+
+    def holds(self, tree: Expr) -> int:
+        if tree.op in ("&&", "||"):
+            # As a statement of its own, which the search sees through faster than a choice of operands.
+            sign, parts = (1 if tree.op == "&&" else -1), []
+            for arg in tree.args:
+                parts.append(sign * self.holds(arg))
+                if parts[-1] == FALSE:
+                    break
+            return sign * self.world.all(*parts)
+        return self.truth(self.evaluate(tree))
+
+    def truth(self, value: Any) -> int:
+        def of(option: Any) -> int:
+            if isinstance(option, Unknown):
+                return -unknowns.equals(self.world, option, "")
+            if isinstance(option, Deferred):
+                return TRUE if _has_text(option) else self._tried(is_truthy, option)
+            return TRUE if is_truthy(option) else FALSE
+
+        return self.world.any(*(self.world.all(holds, of(option)) for holds, option in options_of(value)))
+
+    def evaluate(self, tree: Expr) -> Any:
+        op, world = tree.op, self.world
+        if op in ("literal", "context"):
+            return (
+                tree.value
+                if op == "literal"
+                else self._named(tree.value, self.contexts.get(tree.value, MISSING))
+            )
+        if op in ("&&", "||"):
+            return self._operand(tree)
+        if op == "case":
+            return self._case(tree.args)
+        if op == "!":
+            return world.boolean(-self.holds(tree.args[0]))
+        if op in STATUS_FUNCTIONS and not tree.args and (op == "always" or op in self.status):
+            return world.boolean(self.status.get(op, TRUE))
+        args = [self.evaluate(arg) for arg in tree.args]
+        if op in ("index", "*"):
+            return self._each(self.index if op == "index" else self._star, *args)
+        if op in CONVERSIONS:
+            return self.convert(op, args)
+        if op in STATUS_FUNCTIONS:
+            return world.boolean(world.dispute(f"`{op}()` with arguments can be true at any time"))
+        if op == "hashfiles":
+            return self._named(f"hashFiles({', '.join(map(_shown, args))})")
+        return world.boolean(self.test(op, *args))
+
+    def _named(self, name: str, value: Any = MISSING) -> Any:
+        return self.world.memo.setdefault(name, Unknown(name)) if value is MISSING else value
+
+    def _each(self, function: Callable[..., Any], *args: Any) -> Any:
+        if not any(isinstance(arg, Choice) for arg in args):
+            return function(*args)
+        cases = (zip(*case, strict=True) for case in itertools.product(*map(options_of, args)))
+        possible = ((self.world.all(*statements), values) for statements, values in cases)
+        return self.world.choice((holds, function(*values)) for holds, values in possible if holds != FALSE)
+
+    def _operand(self, tree: Expr) -> Any:
+        options, reached = [], TRUE
+        for arg in tree.args[:-1]:
+            value = self.evaluate(arg)
+            stops = self.truth(value) * (1 if tree.op == "||" else -1)
+            kept = [(s, v) for s, v in options_of(value) if varies(v) or is_truthy(v) == (tree.op == "||")]
+            options += [(self.world.all(reached, stops, holds), option) for holds, option in kept]
+            if (reached := self.world.all(reached, -stops)) == FALSE:
+                return self.world.choice(options)
+        return self.world.choice([*options, (reached, self.evaluate(tree.args[-1]))])
+
+    def _case(self, args: tuple[Expr, ...]) -> Any:
+        if len(args) == 1:
+            return self.evaluate(args[0])
+        predicate = self.evaluate(args[0])
+        if not isinstance(predicate, bool | Choice | Unknown):
+            raise ExpressionError("a predicate of `case` is not a boolean")
+        holds = self.truth(predicate)
+        then = self.evaluate(args[1]) if holds != FALSE else None
+        return self.world.either(holds, then, self._case(args[2:]) if holds != TRUE else None)
+
+    def index(self, holder: Any, key: Any) -> Any:
+        if isinstance(key, Unknown | Deferred) or isinstance(holder, Deferred):
+            name = f"{_shown(holder)}[{_shown(key)}]"
+            return self.world.memo.setdefault(_identity((holder, key)), Unknown(name))
+        if isinstance(holder, _Filtered):
+            found = (
+                self._each(self.index, item, key) if _is_open(item) else member(item, key) for item in holder
+            )
+            return _Filtered(item for item in found if item is not MISSING)
+        if (value := member(holder, key)) is not MISSING:
+            return value
+        rest = holder.rest if isinstance(holder, Partial) else holder
+        return unknowns.member_of(self.world, rest, to_text(key)) if isinstance(rest, Unknown) else None
+
+    def _star(self, holder: Any) -> Any:
+        parents = holder if isinstance(holder, _Filtered) else [holder]
+        if any(map(_is_open, parents)):
+            return self.index(holder if isinstance(holder, Unknown) else Unknown("…"), "*")
+        groups = (p.values() if isinstance(p, dict) else p for p in parents if isinstance(p, list | dict))
+        return _Filtered(itertools.chain.from_iterable(groups))
+
+    def convert(self, op: str, args: list[Any]) -> Any:
+        if op == "fromjson":
+            return self._each(self._from_json, args[0])
+        return Deferred(CONVERSIONS[op], args) if varies(args) else CONVERSIONS[op](*args)
+
+    def _from_json(self, text: Any) -> Any:
+        if isinstance(text, Unknown):
+            true, false = (unknowns.equals(self.world, text, word) for word in ("true", "false"))
+            other = text.members.setdefault("()", Unknown(f"fromJSON({text.name})"))
+            return self.world.choice([(true, True), (false, False), (self.world.all(-true, -false), other)])
+        if isinstance(text, Deferred):
+            return text.args[0] if text.function is to_json else Deferred(CONVERSIONS["fromjson"], [text])
+        # An output is empty only in runs where its job did not get to it, and those need not get here.
+        return CONVERSIONS["fromjson"](text) if text != "" or not self.status else None
+
+    def test(self, op: str, left: Any, right: Any) -> int:
+        if op == "!=":
+            return -self.test("==", left, right)
+        if op in ("<=", ">="):
+            return self.world.any(self.test("==", left, right), self.test(op[0], left, right))
+        pairs = itertools.product(options_of(left), options_of(right))
+        return self.world.any(*(self.world.all(s, t, self._test(op, a, b)) for (s, a), (t, b) in pairs))
+
+    def _test(self, op: str, left: Any, right: Any) -> int:
+        if op == "contains" and isinstance(left, list):
+            return self.world.any(*(self.test("==", item, right) for item in left))
+        open_left, open_right = (isinstance(side, Unknown | Deferred) for side in (left, right))
+        if not open_left and not open_right:
+            return TRUE if TESTS[op](left, right) else FALSE
+        if left is right:
+            return FALSE if op in ("<", ">") else TRUE
+        unknown, known = (left, right) if open_left else (right, left)
+        if open_left == open_right or not isinstance(unknown, Unknown):
+            return self._tried(TESTS[op], left, right, op=op)
+        if op == "==":
+            return unknowns.equals(self.world, unknown, known)
+
+        def test(text: str) -> bool:
+            return TESTS[op](text, known) if open_left else TESTS[op](known, text)
+
+        key = (op, open_left, to_text(known).lower())
+        return unknowns.passes(self.world, unknown, key, _phrase(op, left, right), test)
+
+    def _tried(self, test: Callable[..., bool], *args: Any, op: str = "") -> int:
+        def outcomes(plain: list[Any]) -> list[bool]:
+            return [False, True] if UNKNOWN in to_json(plain) else [test(*plain)]
+
+        sides = tuple(map(_identity, args))
+        key = (test, frozenset(sides) if op == "==" else sides)
+        if key not in self.world.memo:
+            if all(isinstance(arg, Unknown) for arg in args):
+                words = _phrase(op, *args)
+                self.world.memo[key] = self.world.maybe(f"`{words}` is true", f"`{words}` is false")
+            else:
+                self.world.memo[key] = self.world.where(outcome_of(self.world, outcomes, args), bool)
+        statement: int = self.world.memo[key]
+        return statement
+
+
+def _phrase(op: str, left: Any, right: Any) -> str:
+    name = op.replace("with", "With")
+    return (
+        f"{name}({_shown(left)}, {_shown(right)})" if op.isalpha() else f"{_shown(left)} {op} {_shown(right)}"
+    )
+
+
+def _is_open(value: Any) -> bool:
+    return isinstance(value, Choice | Unknown | Deferred | Partial)
+
+
+def _has_text(value: Deferred) -> bool:
+    if value.function is format_text and isinstance(value.args[0], str):
+        return bool(format_text(value.args[0], *[""] * len(value.args)))
+    return value.function is to_json
+
+
+def possible_texts(world: World, value: Any) -> list[tuple[int, str]]:
+    """Each text that a value can be, and when. Parts that are not known are UNKNOWN."""
+    variants = Variants(world, value)
+    if variants.count > MAX_COMBINATIONS:
+        return [(TRUE, to_text(variants.at((None,) * len(variants.choices))))]
+    return options_of(world.choice((holds, to_text(plain)) for holds, plain in variants.each()))
+
+
+def render(text: str, contexts: Mapping[str, Any]) -> str:
+    """Text with its `${{ }}` filled in from plain contexts, and UNKNOWN for whatever they do not settle."""
+    if "${{" not in text:
+        return text
+    world = World()
+    try:
+        variants = Variants(world, Scope(world, contexts).evaluate(parse_template(text)))
+        return to_text(variants.at((None,) * len(variants.choices)))
+    except ExpressionError:
+        return UNKNOWN

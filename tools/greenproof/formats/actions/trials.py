@@ -1,0 +1,164 @@
+"""Applying a function that needs plain values, such as a script, to values that vary between runs.
+
+Few combinations are all tried. With many, the outcome is left free, and the function is called only on the
+runs that a search proposes. Each refusal becomes a law about the values that caused it.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from greenproof.formats.actions.expressions import ExpressionError
+from greenproof.formats.actions.functions import from_json
+from greenproof.formats.actions.logic import TRUE, Scenario, SearchLimit
+from greenproof.formats.actions.unknowns import as_texts
+from greenproof.formats.actions.values import UNKNOWN
+from greenproof.formats.actions.world import Choice, Deferred, Partial, Unknown, World, value_in
+
+MAX_COMBINATIONS = 64
+Point = tuple[int | None, ...]  # the option taken of each choice, or None for unknown text
+
+
+class Variants:
+    """The choices inside a value, and the plain value for each way of making them."""
+
+    def __init__(self, world: World, value: Any) -> None:
+        self.world, self.value = world, value
+        self.choices: list[Choice] = []
+        self._positions: dict[Choice | Unknown, int] = {}
+        self._collect(value)
+        self.count = math.prod(len(choice.options) for choice in self.choices)
+
+    def _collect(self, value: Any) -> None:
+        if isinstance(value, Choice | Unknown):
+            choice = as_texts(self.world, value) if isinstance(value, Unknown) else value
+            if isinstance(choice, Choice) and value not in self._positions:
+                self._positions[value] = len(self.choices)
+                self.choices.append(choice)
+                self._collect([option for _, option in choice.options])
+        elif isinstance(value, Deferred):
+            self._collect(value.args)
+        elif isinstance(value, list | tuple | dict) and not isinstance(value, Partial):
+            for item in value.values() if isinstance(value, dict) else value:
+                self._collect(item)
+
+    def at(self, point: Point) -> Any:
+        def plain(value: Any) -> Any:
+            if isinstance(value, Choice | Unknown | Partial):
+                position = None if isinstance(value, Partial) else self._positions.get(value)
+                if position is None or (taken := point[position]) is None:
+                    return UNKNOWN
+                return plain(self.choices[position].options[taken][1])
+            if isinstance(value, Deferred):
+                return _applied(value.function, plain(value.args))
+            if isinstance(value, dict):
+                return {key: plain(item) for key, item in value.items()}
+            return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+        return plain(self.value)
+
+    def statement(self, point: Point) -> int:
+        taken = zip(self.choices, point, strict=True)
+        return self.world.all(*(choice.options[i][0] for choice, i in taken if i is not None))
+
+    def each(self) -> list[tuple[int, Any]]:
+        points = itertools.product(*(range(len(choice.options)) for choice in self.choices))
+        return [(holds, self.at(point)) for point in points if (holds := self.statement(point)) != -TRUE]
+
+
+def _applied(function: Callable[..., Any], args: list[Any]) -> Any:
+    try:
+        return function(*args)
+    except ExpressionError:
+        if function is from_json:  # of text that is partly unknown
+            return UNKNOWN
+        raise
+
+
+def _with(point: Point, position: int, option: int | None) -> Point:
+    return (*point[:position], option, *point[position + 1 :])
+
+
+class _Inspector:
+    def __init__(
+        self,
+        variants: Variants,
+        function: Callable[[Any], Sequence[Hashable]],
+        rules_out: Callable[[Any, Any], bool],
+    ) -> None:
+        self.variants, self.function, self.rules_out = variants, function, rules_out
+        self.tried: dict[Point, Sequence[Hashable]] = {}
+        self.usual: Point = (0,) * len(variants.choices)
+        samples = [self.usual, *(p for i in range(len(self.usual)) for p in self._neighbours(self.usual, i))]
+        samples += [self._filled((None,) * len(self.usual), option) for option in (1, 2, 3)]
+        self.domain = list(dict.fromkeys(outcome for point in samples for outcome in self._outcomes(point)))
+        self.outcome = variants.world.pick(self.domain)
+
+    def _outcomes(self, point: Point) -> Sequence[Hashable]:
+        if point not in self.tried:
+            self.tried[point] = self.function(self.variants.at(point))
+        return self.tried[point]
+
+    def _neighbours(self, point: Point, position: int) -> list[Point]:
+        return [_with(point, position, i) for i in range(len(self.variants.choices[position].options))]
+
+    def _filled(self, point: Point, option: int) -> Point:
+        pairs = zip(point, self.variants.choices, strict=True)
+        return tuple(min(option, len(choice.options) - 1) if i is None else i for i, choice in pairs)
+
+    def __call__(self, scenario: Scenario) -> int:
+        world, choices = self.variants.world, self.variants.choices
+        point = tuple(next(i for i, (s, _) in enumerate(c.options) if scenario[s]) for c in choices)
+        claimed = value_in(scenario, self.outcome)
+        if claimed in self._outcomes(point):
+            return TRUE
+        if not any(outcome in self.domain for outcome in self._outcomes(point)):
+            raise SearchLimit
+        cause = self._proved_cause(point, claimed) or self._sampled_cause(point, claimed)
+        return -world.all(self.variants.statement(cause), world.where(self.outcome, lambda o: o == claimed))
+
+    def _proved_cause(self, point: Point, claimed: Hashable) -> Point | None:
+        """A few values with which the outcome is impossible, whatever the others are."""
+        for position in filter(point.__getitem__, range(len(point))):
+            alone = _with((None,) * len(point), position, point[position])
+            if self.rules_out(self.variants.at(alone), claimed):
+                return alone
+        for position in range(len(point)):
+            if self.rules_out(self.variants.at(wider := _with(point, position, None)), claimed):
+                point = wider
+        return point if len(point) - point.count(None) <= 3 else None
+
+    def _sampled_cause(self, point: Point, claimed: Hashable) -> Point:
+        """The values of which a change brings the outcome back. Others are changed singly and together."""
+        simplest = point
+        for position in range(len(point)):
+            if claimed not in self._outcomes(simpler := _with(simplest, position, 0)):
+                simplest = simpler
+        cause = tuple(
+            option if any(claimed in self._outcomes(p) for p in self._neighbours(simplest, i)) else None
+            for i, option in enumerate(simplest)
+        )
+        covers = all(i is None or i == j for i, j in zip(cause, point, strict=True))
+        holds = not any(claimed in self._outcomes(self._filled(cause, option)) for option in range(4))
+        return cause if covers and holds else point
+
+
+def outcome_of(
+    world: World,
+    function: Callable[[Any], Sequence[Hashable]],
+    value: Any,
+    rules_out: Callable[[Any, Any], bool] = lambda value, outcome: False,
+) -> Any:
+    """One of the outcomes that `function(plain value)` lists, the most usual first.
+
+    `rules_out(value with unknown text, outcome)` may prove that no filling of the text gives the outcome.
+    """
+    variants = Variants(world, value)
+    if variants.count <= MAX_COMBINATIONS or len(variants.choices) == 1:
+        possible = world.choice((holds, tuple(function(plain))) for holds, plain in variants.each())
+        options = possible.options if isinstance(possible, Choice) else [(TRUE, possible)]
+        return world.choice((holds, world.pick(outcomes)) for holds, outcomes in options)
+    inspector = _Inspector(variants, function, rules_out)
+    world.inspectors.append(inspector)
+    return inspector.outcome

@@ -1,0 +1,64 @@
+"""What can be said of a value that the files do not show, so that equivalent tests of it agree."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from greenproof.formats.actions.logic import FALSE
+from greenproof.formats.actions.values import UNKNOWN, fold, to_number, to_text
+from greenproof.formats.actions.world import Unknown, World
+
+_BOOLEANS = frozenset({"created", "deleted", "draft", "forced", "fork", "merged", "prerelease", "private"})
+_NEVER_EMPTY = frozenset(
+    {"actor", "event_path", "id", "login", "number", "run_attempt", "run_id", "run_number", "sha", "title"}
+    | {"github_token", "token", "triggering_actor", "workflow_ref", "workspace"}
+)
+
+
+def member_of(world: World, holder: Unknown, key: str) -> Any:
+    if (name := key.lower()) not in holder.members:
+        path = f"{holder.name}.{key}"
+        is_flag = name in _BOOLEANS and path.startswith("github.")
+        is_filled = name in _NEVER_EMPTY and path.startswith(("github.", "secrets."))
+        holder.members[name] = world.flag(path) if is_flag else Unknown(path, filled=is_filled)
+    return holder.members[name]
+
+
+def equals(world: World, unknown: Unknown, value: Any) -> int:
+    """Null, false and 0 count as the empty string, and true as 1, which is how GitHub compares them."""
+    if isinstance(value, list | dict):
+        return FALSE
+    text = value if isinstance(value, str) else to_text(to_number(value) or "")
+    if not text and unknown.filled:
+        return FALSE
+    if fold(text) not in unknown.equals:
+        shown = f"'{text}'" if text else "empty"
+        if unknown.doubt and not unknown.equals:
+            holds = -world.doubt(unknown.doubt)
+        else:
+            holds = world.maybe(f"`{unknown.name}` is {shown}", f"`{unknown.name}` is not {shown}")
+        world.laws.append(world.any(-holds, -world.any(*(other for other, _ in unknown.equals.values()))))
+        world.laws += [world.any(-holds, s if test(text) else -s) for s, test in unknown.tests.values()]
+        unknown.equals[fold(text)] = holds, text
+    return unknown.equals[fold(text)][0]
+
+
+def passes(world: World, unknown: Unknown, key: Hashable, words: str, test: Callable[[str], bool]) -> int:
+    if key not in unknown.tests:
+        holds = world.maybe(f"`{words}` is true", f"`{words}` is false")
+        world.laws += [world.any(-s, holds if test(text) else -holds) for s, text in unknown.equals.values()]
+        unknown.tests[key] = holds, test
+    return unknown.tests[key][0]
+
+
+def as_texts(world: World, unknown: Unknown) -> Any:
+    """For a script: each text that it was compared with, or some other. A switch is true, false or unset."""
+    is_switch = bool(unknown.equals.keys() & {"TRUE", "FALSE"}) and unknown.equals.keys() <= {
+        "TRUE",
+        "FALSE",
+        "",
+    }
+    for text in ("true", "false") if is_switch else ():
+        equals(world, unknown, text)
+    known = list(unknown.equals.values())
+    other = "" if is_switch and "" not in unknown.equals else UNKNOWN
+    return world.choice([(-world.any(*(holds for holds, _ in known)), other), *known])

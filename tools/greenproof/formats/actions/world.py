@@ -1,0 +1,143 @@
+"""All the ways in which one run can go, and values that differ between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
+
+from greenproof.core.finding import Problem
+from greenproof.formats.actions.logic import FALSE, TRUE, Circuit, Scenario, SearchLimit, Solver
+
+MAX_REFINEMENTS = 1000
+Options = list[tuple[int, Any]]
+
+
+class Choice:
+    """One of several values. In any run, the statement of exactly one option holds."""
+
+    __slots__ = ("is_result", "options")
+
+    def __init__(self, options: Options) -> None:
+        self.options, self.is_result = options, False
+
+
+class Unknown:
+    """A value that the files do not show. Each test of it is an input of the circuit."""
+
+    def __init__(self, name: str, *, filled: bool = False) -> None:
+        self.name, self.filled = name, filled  # `filled`: never empty
+        self.doubt: Problem | None = None  # set for what does not vary, but is not known
+        self.equals: dict[str, tuple[int, str]] = {}  # by folded text
+        self.tests: dict[Hashable, tuple[int, Callable[[str], bool]]] = {}
+        self.members: dict[str, Any] = {}
+
+
+class Partial(dict[str, Any]):
+    """An object of which only some properties are known. The others are members of `rest`."""
+
+    def __init__(self, name: str, known: dict[str, Any] | None = None) -> None:
+        super().__init__(known or {})
+        self.rest = Unknown(name)
+
+
+class Deferred:
+    """A function of values that vary, left unapplied because their combinations may be too many."""
+
+    def __init__(self, function: Callable[..., Any], args: Sequence[Any]) -> None:
+        self.function, self.args = function, args
+
+
+def options_of(value: Any) -> Options:
+    return value.options if isinstance(value, Choice) else [(TRUE, value)]
+
+
+def value_in(scenario: Scenario, value: Any) -> Any:
+    return next(option for holds, option in options_of(value) if scenario[holds])
+
+
+class World(Circuit):
+    def __init__(self) -> None:
+        super().__init__()
+        self.words: dict[int, str] = {}  # for an input and for its negation, where a reader would care
+        self.doubts: dict[int, Problem] = {}  # inputs that are true if a guess turns out badly
+        self.disputes: dict[int, str] = {}  # inputs that are true if GitHub does what nobody has verified
+        self.laws: list[int] = []  # true in every real run
+        # Each returns a law that the scenario breaks, or TRUE.
+        self.inspectors: list[Callable[[Scenario], int]] = []
+        self.memo: dict[Hashable, Any] = {}
+        self._solver = Solver(self)
+
+    def maybe(self, if_true: str = "", if_false: str = "") -> int:
+        statement = self.input()
+        self.words |= {s: words for s, words in ((statement, if_true), (-statement, if_false)) if words}
+        return statement
+
+    def doubt(self, problem: Problem) -> int:
+        self.doubts[statement := self.input()] = problem
+        return statement
+
+    def dispute(self, assumption: str) -> int:
+        self.disputes[statement := self.input()] = assumption
+        return statement
+
+    def flag(self, name: str) -> Any:
+        return self.boolean(self.maybe(f"`{name}` is true", f"`{name}` is false"))
+
+    def boolean(self, statement: int) -> Any:
+        return self.choice([(-statement, False), (statement, True)])
+
+    def choice(self, options: Iterable[tuple[int, Any]]) -> Any:
+        """A plain value when only one is possible. The statements must exclude each other and cover all."""
+        merged: dict[object, tuple[list[int], Any]] = {}
+        for outer, value in options:
+            for inner, option in options_of(value):
+                if (holds := self.all(outer, inner)) != FALSE:
+                    key = id(option) if isinstance(option, list | dict) else (type(option), option)
+                    merged.setdefault(key, ([], option))[0].append(holds)
+        flat = [(self.any(*statements), option) for statements, option in merged.values()]
+        return Choice(flat) if flat[1:] else flat[0][1] if flat else None
+
+    def either(self, statement: int, then: Any, otherwise: Any) -> Any:
+        return self.choice([(statement, then), (-statement, otherwise)])
+
+    def pick(self, values: Sequence[Any]) -> Any:
+        """Any of the values, and the first unless a question needs another."""
+        options, rest = [], TRUE
+        for value in values[1:]:
+            options.append((self.all(rest, chosen := self.input()), value))
+            rest = self.all(rest, -chosen)
+        return self.choice([(rest, values[0]), *options])
+
+    def where(self, value: Any, test: Callable[[Any], object]) -> int:
+        return self.any(*(holds for holds, option in options_of(value) if test(option)))
+
+    def find(self, *statements: int) -> Scenario | None:
+        """A real run in which all the statements hold, with nothing amiss that they do not call for."""
+        if FALSE in statements:
+            return None
+        for _ in range(MAX_REFINEMENTS):
+            scenario = self._solver.solve([*self.laws, *statements])
+            if scenario is None:
+                return None
+            broken = [law for inspect in self.inspectors if (law := inspect(scenario)) != TRUE]
+            if not broken:
+                return scenario
+            self.laws += broken
+        raise SearchLimit
+
+    def circumstances(self, scenario: Scenario, statement: int) -> list[str]:
+        """In words, the unknowns without which the statement would not hold in the scenario."""
+        found = []
+        for node in sorted(self.inputs_of(statement)):
+            words = self.words.get(node if scenario[node] else -node)
+            if words and (scenario[node] or not Scenario(self, scenario.chosen | {node})[statement]):
+                found.append(words)
+        return list(dict.fromkeys(found))
+
+    def inputs_of(self, statement: int) -> set[int]:
+        pending, seen = [abs(statement)], {abs(statement)}
+        for node in pending:
+            parts = set(map(abs, self.gates[node] or ())) - seen
+            pending += parts
+            seen |= parts
+        return {node for node in seen if self.gates[node] is None}
