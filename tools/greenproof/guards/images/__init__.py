@@ -8,5 +8,6 @@ RULES = {
     "invalid": Rule(),
     "unresolvable": Rule(),
     "empty-binding": Rule(can_baseline=False),
+    "digest-breaks-module": Rule("warning"),
     "unpinned-frontend": Rule("off"),
 }

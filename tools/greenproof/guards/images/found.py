@@ -30,6 +30,7 @@ class Build(Struct, frozen=True):
 
 class Found(Struct):
     uses: list[Use] = []
+    own: list[Use] = []  # of images that are known to be built, not pulled
     builds: list[Build] = []
     files: set[str] = set()  # that can name an image, and were read
     problems: list[Problem] = []

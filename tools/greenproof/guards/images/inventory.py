@@ -13,7 +13,7 @@ from greenproof.formats.traced import Traced, place_at
 from greenproof.guards.images.found import Found, Use, local_name
 
 # In this order: Python constants are told by compose's repositories, and Dockerfiles need the builds.
-SOURCES = ("compose", "dockerfiles")
+SOURCES = ("compose", "python", "gitlab", "kubernetes", "devcontainer", "dockerfiles")
 
 
 class Entry(Struct, eq=False):
@@ -62,7 +62,7 @@ def take_inventory(project: Project) -> Inventory:
         with found.reading():
             import_module(f"{__package__}.sources.{name}").find(project, found)
     local = {local_name(tag) for build in found.builds for tag in build.tags}
-    built, by_image = [], defaultdict(list)
+    built, by_image = list(dict.fromkeys(found.own)), defaultdict(list)
     for use in dict.fromkeys(found.uses):
         if not use.always_pulled and "@" not in use.image.text and local_name(use.image.text) in local:
             built.append(use)

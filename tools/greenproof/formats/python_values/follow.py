@@ -1,0 +1,265 @@
+"""Following an expression through names, imports, attributes and containers to what it can be."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from greenproof.formats.python_values.modules import Modules
+from greenproof.formats.python_values.scopes import Binding, Each, Function, Imported, Scope, start_of
+
+MAX_VALUES = 1_000  # of one expression. Past it, the expression counts as unknown.
+_DEFAULTED = {"os.getenv": "default", "os.environ.get": "default", "os.environ.setdefault": "value"}
+_UNCHANGED = {"str", "list", "tuple", "set", "sorted", "contextlib.closing", "pytest.param"}
+_FIELDS = {"pydantic.Field", "dataclasses.field"}
+
+# Which item of a loop, or which caller, a value came from. Parts of one text must agree on these.
+Picks = frozenset[tuple[object, object]]
+
+
+class External(ast.expr):
+    """Something from outside the project, such as `docker.from_env().containers`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class Value(NamedTuple):
+    node: ast.AST
+    scope: Scope
+    picks: Picks = frozenset()
+
+    def picked(self, origin: object, choice: object) -> Value:
+        return self._replace(picks=self.picks | {(origin, choice)})
+
+
+def agree(picks: Picks) -> bool:
+    return len(dict(picks)) == len(picks)
+
+
+def then(values: Iterable[Value], step: Callable[[Value], Iterable[Value]]) -> list[Value]:
+    results = (out._replace(picks=out.picks | value.picks) for value in values for out in step(value))
+    return [result for result in results if agree(result.picks)]
+
+
+def is_none(value: Value) -> bool:
+    return isinstance(value.node, ast.Constant) and value.node.value is None
+
+
+def given(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
+    """An argument that is written out in the call."""
+    before = [] if position is None else call.args[: position + 1]
+    if (
+        position is not None
+        and len(before) > position
+        and not any(isinstance(a, ast.Starred) for a in before)
+    ):
+        return before[-1]
+    return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
+
+
+class Follower:
+    """A value that cannot be followed further is the expression at which it stopped."""
+
+    def __init__(self, modules: Modules) -> None:
+        self.modules = modules
+        self._known: dict[ast.AST, list[Value]] = {}
+
+    def follow(self, node: ast.AST, scope: Scope) -> list[Value]:
+        if node not in self._known:
+            self._known[node] = itself = [Value(node, scope)]  # which ends a cycle
+            found = list(dict.fromkeys(self._step(node, scope)))
+            self._known[node] = found if 0 < len(found) <= MAX_VALUES else itself
+        return self._known[node]
+
+    def parameter(self, arg: ast.arg, scope: Scope) -> list[Value]:
+        raise NotImplementedError
+
+    def _all(self, nodes: Iterable[ast.AST], scope: Scope) -> list[Value]:
+        return [value for node in nodes for value in self.follow(node, scope)]
+
+    def _bound(self, bindings: Iterable[Binding]) -> list[Value]:
+        return [value for binding in bindings for value in self.follow(binding.value, binding.scope)]
+
+    def _or_itself(self, values: list[Value], step: Callable[[Value], list[Value]], at: Value) -> list[Value]:
+        """One alternative that leads nowhere must not vanish among those that do."""
+        return then(values, lambda value: step(value) or ([] if is_none(value) else [at]))
+
+    def _step(self, node: ast.AST, scope: Scope) -> list[Value]:
+        here = Value(node, scope)
+        match node:
+            case ast.Name(name):
+                bindings = scope.lookup(name, start_of(node))
+                return self._bound(bindings) or self._starred(scope, name) or [Value(External(name), scope)]
+            case Imported():
+                return self._imported(node, scope)
+            case ast.arg():
+                return self.parameter(node, scope)
+            case ast.Attribute(holder, name):
+                return self._or_itself(self.follow(holder, scope), lambda v: self.attribute(v, name), here)
+            case ast.Subscript(holder, key):
+                return self._or_itself(self.follow(holder, scope), lambda v: self._item(v, key, scope), here)
+            case Each():
+                items = self._or_itself(self.follow(node.iterable, scope), self.items, here)
+                return [value.picked(node, index) for index, value in enumerate(items)]
+            case ast.IfExp(_, first, second):
+                return self._all((first, second), scope)
+            case ast.BoolOp(ast.Or(), options):
+                return [v for v in self._all(options[:-1], scope) if not self._is_absent(v)] + self.follow(
+                    options[-1], scope
+                )
+            case ast.NamedExpr(_, inner) | ast.Await(inner):
+                return self.follow(inner, scope)
+            case ast.Call():
+                return self._result(node, scope)
+        return []
+
+    def _is_absent(self, value: Value) -> bool:
+        """Empty, or an environment variable, which counts as unset."""
+        if isinstance(value.node, ast.Call):
+            return any(name in _DEFAULTED for name in self.external_names(value.node.func, value.scope))
+        return isinstance(value.node, ast.Constant) and not value.node.value
+
+    def external_names(self, node: ast.AST, scope: Scope) -> list[str]:
+        return [value.node.name for value in self.follow(node, scope) if isinstance(value.node, External)]
+
+    def _starred(self, scope: Scope, name: str) -> list[Value]:
+        for imported in scope.module.starred:
+            module = self.modules.find(scope.module.path, imported.module)
+            if module and (found := self._bound(module.top.visible(name))):
+                return found
+            if not module and name[0].isupper():
+                return [Value(External(f"{imported.module}.{name}"), scope)]
+        return []
+
+    def _imported(self, node: Imported, scope: Scope) -> list[Value]:
+        module = self.modules.find(scope.module.path, node.module)
+        holder = Value(module.tree, module.top) if module else Value(External(node.module), scope)
+        if not node.member:
+            return [holder]
+        dotted = node.module + ("" if node.module.endswith(".") else ".") + node.member
+        if below := self.modules.find(scope.module.path, dotted):
+            return [Value(below.tree, below.top)]
+        return self.attribute(holder, node.member) or [Value(External(dotted), scope)]
+
+    def attribute(self, holder: Value, name: str) -> list[Value]:
+        node, scope = holder.node, holder.scope
+        match node:
+            case External():  # which may be a folder of this project that has no __init__.py
+                module = (
+                    None if "(" in node.name else self.modules.find(scope.module.path, f"{node.name}.{name}")
+                )
+                return [
+                    Value(module.tree, module.top)
+                    if module
+                    else Value(External(f"{node.name}.{name}"), scope)
+                ]
+            case ast.Module():
+                below = self.modules.find(scope.module.path, f".{name}")
+                found = self._bound(scope.visible(name)) or self._starred(scope, name)
+                return found or ([Value(below.tree, below.top)] if below else [])
+            case ast.ClassDef():
+                return self._member(holder, name)
+            case ast.Call(callee):
+                if keyword := given(node, None, name):
+                    return self.follow(keyword, scope)
+                classes = [v for v in self.follow(callee, scope) if isinstance(v.node, ast.ClassDef)]
+                return then(classes, lambda value: self._member(value, name))
+            case ast.Constant() | ast.JoinedStr() if name == "value":  # of an enum's member
+                return [holder]
+        return []
+
+    def lineage(self, start: Value) -> list[Value]:
+        """A class, then its bases."""
+        found = [start]
+        for value in found:
+            if isinstance(value.node, ast.ClassDef):
+                bases = self._all(value.node.bases, value.scope)
+                found += [base for base in bases if all(base.node is not known.node for known in found)]
+        return found
+
+    def _member(self, holder: Value, name: str) -> list[Value]:
+        for value in self.lineage(holder):
+            body = value.scope.module.scopes.get(value.node)
+            if body and (found := self._bound([*body.visible(name), *body.attributes.get(name, ())])):
+                return then(found, self._property)
+        return []
+
+    def _property(self, value: Value) -> list[Value]:
+        is_property = isinstance(value.node, Function) and any(
+            ast.unparse(decorator).endswith("property") for decorator in value.node.decorator_list
+        )
+        return self.results(value) if is_property else [value]
+
+    def results(self, function: Value) -> list[Value]:
+        body = function.scope.module.scopes[function.node]
+        return self._all(body.results, body)
+
+    def items(self, holder: Value) -> list[Value]:
+        match holder.node:
+            case ast.List(elements) | ast.Tuple(elements) | ast.Set(elements):
+                nodes = (Each(e.value) if isinstance(e, ast.Starred) else e for e in elements)
+                return self._all(nodes, holder.scope)
+            case ast.Dict(keys):
+                return self._all(filter(None, keys), holder.scope)
+            case ast.ListComp(element) | ast.SetComp(element) | ast.GeneratorExp(element):
+                return self.follow(element, holder.scope)
+        return []
+
+    def _item(self, holder: Value, key: ast.expr, scope: Scope) -> list[Value]:
+        def by_key(chosen: Value) -> list[Value]:
+            known = chosen.node.value if isinstance(chosen.node, ast.Constant) else ...
+            match holder.node:
+                case ast.Dict(keys, values):
+                    pairs = zip(keys, values, strict=True)
+                    fitting = (
+                        v for k, v in pairs if not isinstance(k, ast.Constant) or known in (k.value, ...)
+                    )
+                    return self._all(fitting, holder.scope)
+                case ast.List(elements) | ast.Tuple(elements) if isinstance(known, int):
+                    return self._all(elements[known : known + 1], holder.scope)
+                case External() if holder.node.name != "os.environ":
+                    return [Value(External(f"{holder.node.name}[]"), scope)]
+            return [] if isinstance(chosen.node, ast.Slice) else self.items(holder)
+
+        return then(self.follow(key, scope), by_key)
+
+    def _of_dict(self, call: ast.Call, method: str, holder: Value, scope: Scope) -> Iterator[Value]:
+        if isinstance(holder.node, ast.Dict) and method == "get" and call.args:
+            yield from self._item(holder, call.args[0], scope) + self._all(call.args[1:], scope)
+        elif isinstance(holder.node, ast.Dict) and method in ("values", "items"):
+            pairs = zip(holder.node.keys, holder.node.values, strict=True)
+            listed = [v if method == "values" or not k else ast.Tuple([k, v]) for k, v in pairs]
+            yield Value(ast.List(listed), holder.scope)
+
+    def _result(self, call: ast.Call, scope: Scope) -> list[Value]:
+        if isinstance(call.func, ast.Attribute):
+            method, holders = call.func.attr, self.follow(call.func.value, scope)
+            if found := then(holders, lambda holder: self._of_dict(call, method, holder, scope)):
+                return found
+
+        def of_callee(callee: Value) -> list[Value]:
+            if isinstance(callee.node, External):
+                return self._of_external(call, callee.node.name, scope)
+            if isinstance(callee.node, Function | ast.Lambda):
+                return [value.picked(callee.node, call) for value in self.results(callee)]
+            return []
+
+        return self._or_itself(self.follow(call.func, scope), of_callee, Value(call, scope))
+
+    def _of_external(self, call: ast.Call, name: str, scope: Scope) -> list[Value]:
+        if name in _DEFAULTED or name in _FIELDS:
+            default = given(call, int(name in _DEFAULTED), _DEFAULTED.get(name, "default"))
+            return self.follow(default, scope) if default else []
+        if name == "pytest.param" and len(call.args) > 1:
+            return [Value(ast.Tuple(call.args), scope)]
+        if name in _UNCHANGED or name == "typing.cast":
+            return self._all(call.args[-1:], scope)
+        match name, call.args:
+            case "pytest.importorskip" | "importlib.import_module", [ast.Constant(str(module)), *_]:
+                return self.follow(Imported(module), scope)
+            case "dict", []:
+                keys: list[ast.expr | None] = [ast.Constant(k.arg) if k.arg else None for k in call.keywords]
+                return [Value(ast.Dict(keys, [keyword.value for keyword in call.keywords]), scope)]
+        return [Value(ast.copy_location(External(f"{name}()"), call), scope)]
