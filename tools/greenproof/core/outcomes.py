@@ -36,9 +36,11 @@ class Session(Struct, omit_defaults=True):
     seed_options: list[str] = []  # of plugins that shuffle, such as `--randomly-seed=7`
     failures: dict[str, Failure] = {}
     orders: dict[str, list[str]] = {}  # what each xdist worker with a failure ran
-    modules: list[str] = []  # files that were collected, or skipped as a whole
+    stopped_early: bool = False  # by -x, an interrupt or an error in collection
+    modules: list[str] = []  # files that were collected
+    skipped_paths: list[str] = []  # files and folders that were skipped as a whole, as by `importorskip`
     left_out: list[str] = []  # tests and classes that were found in them and did not run
-    marked_off: list[str] = []  # tests that had a plain `skip` or `xfail` mark when they were skipped
+    marked_off: list[str] = []  # tests that were skipped or xfailed under a `skip` or `xfail` mark
 
     def ran_before(self, test: str) -> list[str]:
         failure = self.failures.get(test)

@@ -22,6 +22,7 @@ tests: []
 """
 Cause = Literal["clock", "network", "random", "order", "concurrency", "resource", "unknown"]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
+Day = date  # for a type with a field named `date`
 Text = Annotated[str, Meta(pattern=r"\S")]
 
 
@@ -42,8 +43,9 @@ class Evidence(_Fields):
 
 
 class Renewal(_Fields):
-    date: Annotated[date, Meta(description="The day of the renewal, in UTC.")]
+    date: Annotated[Day, Meta(description="The day of the renewal, in UTC.")]
     reason: Text
+    was: Annotated[Day | None, Meta(description="What `expires` was until then.")] = None
 
 
 class Entry(_Fields, kw_only=True):
@@ -123,10 +125,10 @@ _WANTED = {
 }
 
 
-def _plain(node: Node) -> Any:
+def plain_value(node: Node) -> Any:
     if isinstance(node.value, dict):
-        return {key: _plain(value) for key, value in node.entries.items() if not value.is_null}
-    return [_plain(item) for item in node.items] if isinstance(node.value, list) else node.text
+        return {key: plain_value(value) for key, value in node.entries.items() if not value.is_null}
+    return [plain_value(item) for item in node.items] if isinstance(node.value, list) else node.text
 
 
 def _faults(node: Node, values: Any) -> Iterator[Fault]:
@@ -147,7 +149,7 @@ def _faults(node: Node, values: Any) -> Iterator[Fault]:
 
 
 def _row(node: Node) -> Row:
-    values = _plain(node)
+    values = plain_value(node)
     try:
         return Row(node, msgspec.convert(values, Entry, strict=False), [])
     except msgspec.ValidationError:

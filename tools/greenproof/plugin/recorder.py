@@ -71,7 +71,9 @@ class Recorder:
         self.in_live_run = os.environ.get(MODE_VARIABLE) == "live"
         self.session = Session(id=session_id(), python=platform.python_version())
         self.session.hash_seed = _number("PYTHONHASHSEED")
-        self.found: dict[str, set[str]] = {"modules": set(), "tests": set(), "opened": set(), "live": set()}
+        self.found: dict[str, set[str]] = {
+            kind: set() for kind in ("modules", "skipped", "classes", "tests", "live")
+        }
         self.test_ids: dict[str, str] = {}  # by node id
 
     def _failed_earlier_in_this_run(self) -> set[str]:
@@ -85,8 +87,10 @@ class Recorder:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         """Sees the tests of a file before an argument, an option or a hook selects among them."""
         report = yield
-        if isinstance(collector, pytest.Module | pytest.Class):
-            self.found["modules" if isinstance(collector, pytest.Module) else "opened"].add(
+        if report.skipped:
+            self.found["skipped"].add(self.ids.of(collector))
+        elif isinstance(collector, pytest.Module | pytest.Class):
+            self.found["modules" if isinstance(collector, pytest.Module) else "classes"].add(
                 self.ids.of(collector)
             )
             for node in report.result:
@@ -151,16 +155,16 @@ class Recorder:
         for name, tests in getattr(node, "workeroutput", {}).get(NAME, {}).items():
             self.found[name].update(tests)
 
-    def _complete(self) -> Session:
+    def _complete(self) -> None:
         session, found = self.session, self.found
         session.revision, session.seed_options = revision(self.project), _seed_options(self.config)
         workers = {failure.worker for failure in session.failures.values()}
         session.orders = {worker: tests for worker, tests in session.orders.items() if worker in workers}
-        left_out = found["tests"] - found["opened"] - session.outcomes.keys()
+        left_out = found["tests"] - found["classes"] - session.outcomes.keys()
         if not self.in_live_run:
             session.outcomes.update(dict.fromkeys(sorted(found["live"] & left_out), "live"))
         session.modules, session.left_out = sorted(found["modules"]), sorted(left_out - found["live"])
-        return session
+        session.skipped_paths = sorted(found["skipped"])
 
     def _name_the_commit_in_junit(self) -> None:
         for plugin in self.config.pluginmanager.get_plugins():
@@ -168,7 +172,7 @@ class Recorder:
                 getattr(plugin, "add_global_property")(COMMIT_PROPERTY, self.session.revision)  # noqa: B009
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if hasattr(self.config, "workeroutput"):
             self.config.workeroutput[NAME] = {name: list(tests) for name, tests in self.found.items()}
             return
@@ -176,12 +180,13 @@ class Recorder:
         has_history = self.folder or self.session.failures or history_folder(self.project).is_dir()
         if not self.keeps or not (has_history or self.config.getoption("xmlpath", None)):
             return
-        session = self._complete()
+        self.session.stopped_early = bool(session.shouldfail or session.shouldstop or exitstatus in (2, 3, 4))
+        self._complete()
         self._name_the_commit_in_junit()
         if self.folder:
-            save_session(self.folder, f"{session.id}-{os.getpid()}", session)
-        if has_history and session.outcomes:
-            remember(self.project, session)
+            save_session(self.folder, f"{self.session.id}-{os.getpid()}", self.session)
+        if has_history and self.session.outcomes:
+            remember(self.project, self.session)
 
 
 def start(config: pytest.Config, project: Project) -> None:

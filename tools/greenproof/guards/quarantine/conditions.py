@@ -47,7 +47,9 @@ def last_name(node: ast.expr) -> str:
 
 
 def keyword(node: ast.expr, name: str) -> ast.expr | None:
-    return next((k.value for k in node.keywords if k.arg == name), None) if isinstance(node, ast.Call) else None
+    return (
+        next((k.value for k in node.keywords if k.arg == name), None) if isinstance(node, ast.Call) else None
+    )
 
 
 class Names:
@@ -58,13 +60,19 @@ class Names:
     @functools.cached_property
     def _bindings(self) -> Counter[str]:
         nodes = list(ast.walk(self.tree))
-        stored = [node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)]
-        return Counter([*stored, *(node.arg for node in nodes if isinstance(node, ast.arg)), *self.imports.names])
+        stored = [
+            node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
+        ]
+        return Counter(
+            [*stored, *(node.arg for node in nodes if isinstance(node, ast.arg)), *self.imports.names]
+        )
 
     def value(self, node: ast.expr) -> ast.expr:
         """The expression behind a name that is bound once, at the top of the module."""
         for _ in range(MAX_ALIAS_DEPTH):
-            if not (isinstance(node, ast.Name) and node.id in self._assigned and self._bindings[node.id] == 1):
+            if not (
+                isinstance(node, ast.Name) and node.id in self._assigned and self._bindings[node.id] == 1
+            ):
                 break
             node = self._assigned[node.id]
         return node
@@ -98,7 +106,9 @@ class Names:
                 return decisive if decisive in truths else None if None in truths else not decisive
             case ast.Compare(left, [op], [right]):
                 with contextlib.suppress(ValueError, TypeError, KeyError):
-                    return bool(_COMPARISONS[type(op)](*(ast.literal_eval(self.value(n)) for n in (left, right))))
+                    return bool(
+                        _COMPARISONS[type(op)](*(ast.literal_eval(self.value(n)) for n in (left, right)))
+                    )
         return None
 
     def mark_truth(self, node: ast.expr) -> bool | None:
@@ -114,7 +124,9 @@ class Names:
         """The statements that no real condition guards."""
         for statement in body:
             if isinstance(statement, ast.With | ast.AsyncWith):
-                if not any(last_name(item.context_expr) in ("raises", "test", "subTest") for item in statement.items):
+                if not any(
+                    last_name(item.context_expr) in ("raises", "test", "subTest") for item in statement.items
+                ):
                     yield from self.always_run(statement.body)
             elif isinstance(statement, ast.If) and (truth := self.truth(statement.test)) is not None:
                 yield from self.always_run(statement.body if truth else statement.orelse)

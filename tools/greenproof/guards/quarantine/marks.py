@@ -2,17 +2,12 @@
 
 import ast
 from collections.abc import Iterator
-from typing import Literal
 
-from msgspec import Struct
-
-from greenproof.core.finding import Place
 from greenproof.formats.python_source import parse_python, place_of
 from greenproof.guards.quarantine.conditions import Function, Names, assignment, callee, keyword, last_name
-from greenproof.guards.quarantine.outline import Definition, Member, Naming, Walker, is_fixture, statements
+from greenproof.guards.quarantine.outline import Definition, Member, Walker, is_fixture, statements
+from greenproof.guards.quarantine.source_facts import Kind, Mark, Marks, Naming
 
-# A `default-xfail` does not say whether it is strict, so pytest's settings decide.
-Kind = Literal["skip", "xfail", "default-xfail", "retry"]
 _SKIP_CALLS = ("pytest.skip", "pytest.skip.Exception", "unittest.SkipTest", "unittest.case.SkipTest")
 _SETUPS = ("setUp", "setUpClass", "setUpModule", "asyncSetUp", "setup_method", "setup_class", "setup_module")
 _RETRY_DECORATORS = frozenset(
@@ -20,21 +15,6 @@ _RETRY_DECORATORS = frozenset(
     | {"retry_on_error", "on_exception"}
 )
 _HOOKS = ("pytest_collection_modifyitems", "pytest_itemcollected", "pytest_runtest_setup")
-
-
-class Mark(Struct, frozen=True):
-    kind: Kind
-    place: Place
-    subject: str  # a test, a class, or empty for the file
-    tests: tuple[str, ...] = ()
-    on_a_parameter: bool = False
-
-
-class Marks(Struct):
-    marks: list[Mark] = []
-    aliases: dict[str, Kind] = {}  # `broken = pytest.mark.skip(...)`, for other files to import
-    hooks: list[Mark] = []  # that mark tests off on no real condition
-    ignored_on_condition: list[str] = []  # what `collect_ignore` gets under a real condition
 
 
 class Reader:
@@ -125,7 +105,9 @@ class Reader:
             if not isinstance(child, Definition):
                 yield from self.on_parameters(child, guarded)
 
-    def mark(self, found: tuple[Kind, ast.expr], subject: str, tests: list[str], parameter: bool = False) -> Mark:
+    def mark(
+        self, found: tuple[Kind, ast.expr], subject: str, tests: list[str], parameter: bool = False
+    ) -> Mark:
         return Mark(found[0], place_of(self.path, found[1]), subject, tuple(tests), parameter)
 
 
@@ -155,7 +137,9 @@ def _on_tests(reader: Reader, members: list[Member], data: bytes) -> Iterator[Ma
 def _flaky_marks(reader: Reader, node: ast.AST, subject: str = "") -> Iterator[Mark]:
     """Wherever the mark is made, as a hook or an alias can put it on any test."""
     if isinstance(node, ast.Call | ast.Attribute) and last_name(node) == "flaky":
-        counts = [keyword(node, name) for name in ("reruns", "retries", "condition")] + getattr(node, "args", [])
+        counts = [keyword(node, name) for name in ("reruns", "retries", "condition")] + getattr(
+            node, "args", []
+        )
         is_off = any(count and reader.names.mark_truth(count) is False for count in counts)
         if reader.names.dotted(callee(node)) == "pytest.mark.flaky" and not is_off:
             yield reader.mark(("retry", node), subject, [])
@@ -170,7 +154,10 @@ def _in_hooks(reader: Reader) -> Iterator[Mark]:
             for node in ast.walk(hook):
                 if isinstance(node, ast.Call | ast.Name) and (kind := reader.kind(node)):
                     yield reader.mark((kind, node), hook.name, [])
-                elif isinstance(node, ast.Call) and reader.names.dotted(node) in (*_SKIP_CALLS, "pytest.xfail"):
+                elif isinstance(node, ast.Call) and reader.names.dotted(node) in (
+                    *_SKIP_CALLS,
+                    "pytest.xfail",
+                ):
                     yield reader.mark(("skip", node), hook.name, [])
 
 
@@ -182,11 +169,13 @@ def _ignored_on_condition(names: Names) -> Iterator[str]:
             choices = [n for n in nodes if isinstance(n, ast.IfExp) and names.truth(n.test) is None]
             if any(isinstance(n, ast.Name) and n.id.startswith("collect_ignore") for n in nodes):
                 nodes = [n for c in choices for n in ast.walk(c)] if statement in unconditional else nodes
-                yield from (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))
+                yield from (
+                    n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)
+                )
 
 
 def read_marks(path: str, data: bytes, naming: Naming | None, imported: dict[str, Kind]) -> Marks:
-    """`naming` is None for a file that holds no tests. `imported` has other files' aliases, as `module.name`."""
+    """`naming` is None for a helper. `imported` has the helpers' aliases, as `module.name`."""
     names = Names(parse_python(path, data))
     reader = Reader(path, names, imported)
     found = Marks(list(_flaky_marks(reader, names.tree)) if b"flaky" in data else [])

@@ -8,37 +8,11 @@ from msgspec import Struct
 
 from greenproof.formats.python_source import parse_python
 from greenproof.guards.quarantine.conditions import Function, Names, assignment, last_name
+from greenproof.guards.quarantine.source_facts import Naming, Outline, Test
 
 Definition = Function | ast.ClassDef
 MAX_CLASS_DEPTH = 20
 _PLAIN_BASES = frozenset({"object", "ABC", "Generic", "TestCase", "IsolatedAsyncioTestCase"})
-
-
-class Naming(Struct, frozen=True):
-    """pytest's `python_classes` and `python_functions`."""
-
-    classes: tuple[str, ...] = ("Test",)
-    functions: tuple[str, ...] = ("test",)
-
-
-class Test(Struct, frozen=True):
-    name: str  # `TestApi::test_login`
-    line: int
-    live: bool
-    certain: bool  # pytest collects it wherever the file is imported
-
-
-class Outline(Struct):
-    tests: list[Test]
-    # Where tests can come from that the source does not show: `TestApi::` for a class with a base in
-    # another file, `test_shared` for an imported name, and the empty text for a file that makes its own.
-    open_ends: list[str]
-
-    def may_define(self, name: str) -> bool:
-        return any(test.name == name for test in self.tests) or any(
-            name == end or name.startswith(end if end.endswith("::") or not end else f"{end}::")
-            for end in self.open_ends
-        )
 
 
 class Member(Struct):
@@ -91,7 +65,9 @@ class Walker:
                     lineage.append(known)
         return lineage, foreign
 
-    def _in_class(self, cls: ast.ClassDef, prefix: str, chain: list[Definition], certain: bool) -> Iterator[Member]:
+    def _in_class(
+        self, cls: ast.ClassDef, prefix: str, chain: list[Definition], certain: bool
+    ) -> Iterator[Member]:
         lineage, foreign = self._lineage(cls)
         prefix, is_open = f"{prefix}{cls.name}::", not _PLAIN_BASES.issuperset(foreign)
         is_test = _fits(cls.name, self.naming.classes) or any(name.endswith("TestCase") for name in foreign)
@@ -99,7 +75,9 @@ class Walker:
             self.open_ends.append(prefix)
         if not (is_test or is_open) or prefix.count("::") > MAX_CLASS_DEPTH or cls in chain:
             return
-        opted_out = any(pair[0] == "__test__" for c in lineage for pair in filter(None, map(assignment, c.body)))
+        opted_out = any(
+            pair[0] == "__test__" for c in lineage for pair in filter(None, map(assignment, c.body))
+        )
         certain &= is_test and not (opted_out or is_open or "ABC" in foreign or cls.name in self.bases)
         body = [statement for member in reversed(lineage) for statement in member.body]
         yield from self.members(body, prefix, [*chain, *lineage], certain)
@@ -108,7 +86,11 @@ class Walker:
         return self.names.dotted(decorator).startswith(("pytest.mark.", "unittest.", "mock."))
 
     def members(
-        self, body: list[ast.stmt], prefix: str = "", chain: list[Definition] | None = None, certain: bool = True
+        self,
+        body: list[ast.stmt],
+        prefix: str = "",
+        chain: list[Definition] | None = None,
+        certain: bool = True,
     ) -> Iterator[Member]:
         defined: dict[str, Definition] = {}
         for statement in statements(body):
@@ -131,9 +113,13 @@ class Walker:
 
 
 def _makes_names(names: Names) -> bool:
-    calls = (node for s in statements(names.tree.body) if not isinstance(s, Definition) for node in ast.walk(s))
+    calls = (
+        node for s in statements(names.tree.body) if not isinstance(s, Definition) for node in ast.walk(s)
+    )
     makers = ("globals", "locals", "vars", "setattr", "exec", "scenarios")
-    return bool(names.imports.starred) or any(isinstance(n, ast.Call) and last_name(n) in makers for n in calls)
+    return bool(names.imports.starred) or any(
+        isinstance(n, ast.Call) and last_name(n) in makers for n in calls
+    )
 
 
 def read_outline(path: str, data: bytes, naming: Naming) -> Outline:

@@ -1,0 +1,109 @@
+"""The quarantine area's answer."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from greenproof.core.finding import Finding, Judgement, Problem, Unjudged, counted
+from greenproof.core.project import Project
+from greenproof.core.suggest import did_you_mean
+from greenproof.formats.register import Row, load_register
+from greenproof.guards.quarantine.entries import WARNING_DAYS, days_left, standings
+from greenproof.guards.quarantine.retries import retry_findings
+from greenproof.guards.quarantine.skips import mark_findings
+from greenproof.guards.quarantine.suite import collected_modules, expected_modules, missing_tests, nearest_id
+
+if TYPE_CHECKING:
+    from greenproof.guards.quarantine.runs import RunRules
+
+Results = Iterable[Finding | Problem]
+
+
+def _unknown_test(row: Row, why: str, hint: str) -> Finding:
+    fix = " ".join(
+        filter(None, [hint, "If the test is gone, remove the entry with `greenproof quarantine release`"])
+    )
+    return Finding("quarantine/unknown-test", f"the entry names no test: {why}", row.place(), fix, row.id)
+
+
+def _register(project: Project, runs: "RunRules | None") -> Iterator[Finding | Problem]:
+    sound = [
+        s.row.id for s in standings(project) if not any(f.rule.endswith("invalid-entry") for f in s.findings)
+    ]
+    missing = missing_tests(project, sound)
+    absent = runs.absent_from_runs(sound) if runs else {}
+    for standing in standings(project):
+        row, why = standing.row, missing.get(standing.row.id)
+        if isinstance(why, str) and not (runs and runs.has_run(row.id)):
+            yield _unknown_test(row, why, nearest_id(project, row.id))
+        elif row.id in absent:
+            yield _unknown_test(row, f"no run found {row.id}", did_you_mean(row.id, absent[row.id]))
+        else:
+            yield from standing.findings
+            yield from [why] if isinstance(why, Problem) else []
+    rows, most = load_register(project).rows, project.settings.quarantine.max_entries
+    if len(rows) > most:
+        message = f"the register has {counted(len(rows), 'entry', 'entries')}, and max-entries is {most}"
+        fix = "mend a listed test and release it before you add another"
+        yield Finding("quarantine/too-many-entries", message, rows[most].place(), fix, "entries")
+
+
+def _recorded_runs(project: Project) -> "RunRules | None":
+    from greenproof.core.evidence import current_runs
+    from greenproof.guards.quarantine.runs import RunRules
+
+    runs = current_runs(project)
+    if any(run.sessions for run in runs):
+        return RunRules(project, runs)
+    if project.settings.rules.get("quarantine/never-run") == "off" or not expected_modules(project):
+        return None
+    fix = 'greenproof run -- pytest; with another runner, set "quarantine/never-run" to "off" under [rules]'
+    raise Unjudged("no run of pytest is recorded, so nothing shows that each test runs", fix=fix)
+
+
+def _describe_register(project: Project, judgement: Judgement) -> str:
+    register = load_register(project)
+    soon = [entry for entry in register.entries if 0 <= days_left(project, entry) <= WARNING_DAYS]
+    judgement.facts["entries"] = len(register.rows)
+    judgement.facts["expiring"] = [
+        {"id": e.id, "owner": e.owner, "expires": str(e.expires), "days_left": days_left(project, e)}
+        for e in sorted(soon, key=lambda entry: entry.expires)
+    ]
+    return f"{len(register.rows)} of at most {project.settings.quarantine.max_entries} tests in quarantine"
+
+
+def _collect(judgement: Judgement, rule: Callable[[], Results]) -> None:
+    """Bad input for one rule does not silence the others."""
+    try:
+        results = list(rule())
+    except Unjudged as error:
+        results = [error.problem]
+    judgement.findings += [result for result in results if isinstance(result, Finding)]
+    problems = (result for result in results if isinstance(result, Problem))
+    judgement.problems = list(dict.fromkeys([*judgement.problems, *problems]))
+
+
+def judge(project: Project) -> Judgement:
+    judgement, measured, runs = Judgement(), [], None
+    try:
+        measured.append(_describe_register(project, judgement))
+        runs = None if project.static else _recorded_runs(project)
+    except Unjudged as error:
+        judgement.problems.append(error.problem)
+    _collect(judgement, lambda: _register(project, runs))
+    _collect(judgement, lambda: mark_findings(project))
+    _collect(judgement, lambda: retry_findings(project))
+    modules = collected_modules(project)
+    measured.append(f"{counted(len(modules), 'test file')} read for skips and retries")
+    if runs:
+        for rule in (
+            runs.never_run,
+            runs.marked_off_by_hooks,
+            runs.passed_on_retry,
+            runs.masked_without_entry,
+        ):
+            _collect(judgement, rule)
+        measured.append(runs.summary())
+    has_register = project.is_file(project.settings.quarantine.register)
+    judgement.applicable = bool(modules or has_register or judgement.findings or judgement.problems or runs)
+    judgement.summary = "; ".join(measured) if judgement.applicable else "no test files and no register"
+    return judgement

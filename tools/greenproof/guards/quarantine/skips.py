@@ -1,0 +1,110 @@
+"""Skips, expected failures and retry marks that stand in for an entry in the register."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from shlex import quote
+
+from greenproof.core.cache import cached_map
+from greenproof.core.finding import Finding, Problem, Unjudged
+from greenproof.core.project import Project, once
+from greenproof.formats.pytest_config import in_test_folder, is_test_module
+from greenproof.formats.register import load_register, without_parameters
+from greenproof.guards.quarantine.source_facts import Kind, Mark, Marks, Naming
+from greenproof.guards.quarantine.suite import collected_modules, config_for, naming
+
+RETRY_FIX = "remove it; find the cause with `greenproof quarantine diagnose`, or list the test with `add`"
+_IN_TESTS = (b"skip", b"Skip", b"xfail", b"flaky", b"@retry", b".retry", b"@rerun", b"on_exception")
+_IN_HELPERS = (b"mark.skip", b"unittest.skip", b"pytest.skip", b"xfail", b"flaky", b"collect_ignore")
+
+
+def _read_marks(path: str, data: bytes, naming: Naming | None, imported: dict[str, Kind]) -> Marks:
+    from greenproof.guards.quarantine.marks import read_marks  # a warm cache never needs it
+
+    return read_marks(path, data, naming, imported)
+
+
+def _scan(project: Project, paths: list[str], aliases: dict[str, Kind] | None) -> dict[str, Marks | Problem]:
+    """Only a file that has one of the words is parsed. Without `aliases`, the files are helpers."""
+    found: dict[str, Marks | Problem] = {}
+    chosen: list[str] = []
+
+    def jobs() -> Iterator[tuple[object, ...]]:
+        for path in paths:
+            try:
+                data = project.data(path)
+            except Unjudged as error:
+                found[path] = error.problem
+                continue
+            used = {n: kind for n, kind in (aliases or {}).items() if n.partition(".")[2].encode() in data}
+            if used or any(word in data for word in (_IN_HELPERS if aliases is None else _IN_TESTS)):
+                chosen.append(path)
+                yield path, data, None if aliases is None else naming(config_for(project, path)), used
+
+    cache = "quarantine-helpers" if aliases is None else "quarantine-marks"
+    results = cached_map(project.root, cache, _read_marks, jobs(), Marks)
+    return found | dict(zip(chosen, results, strict=True))
+
+
+@once
+def marks_by_file(project: Project) -> dict[str, Marks | Problem]:
+    python = (path for path in project.files if path.endswith(".py"))
+    near_tests = (p for p in python if posixpath.basename(p) == "conftest.py" or in_test_folder(p))
+    helpers = _scan(project, [path for path in near_tests if not is_test_module(project, path)], None)
+    # A helper that cannot be parsed is test data: an import of it would fail the run.
+    readable = {path: marks for path, marks in helpers.items() if isinstance(marks, Marks)}
+    aliases = {
+        f"{posixpath.basename(path.removesuffix('.py').removesuffix('/__init__'))}.{name}": kind
+        for path, marks in readable.items()
+        for name, kind in marks.aliases.items()
+    }
+    return {**readable, **_scan(project, collected_modules(project), aliases)}
+
+
+def effect(project: Project, mark: Mark) -> Kind | None:
+    """None for an `xfail` that pytest's settings make strict."""
+    if mark.kind != "default-xfail":
+        return mark.kind
+    config = config_for(project, mark.place.path)
+    addopts = config.words("addopts")
+    overrides = (re.fullmatch(r"(?:-o|--override-ini=)?(\w+)=(.*)", word) for word in addopts)
+    options = {"strict": "--strict" in addopts} | config.options | {m[1]: m[2] for m in overrides if m}
+    strict = next(options[key] for key in ("strict_xfail", "xfail_strict", "strict") if key in options)
+    return None if str(strict).lower() in ("true", "1", "yes", "on", "y", "t") else "xfail"
+
+
+def _is_listed(mark: Mark, listed: set[str]) -> bool:
+    tests = [f"{mark.place.path}::{name}" for name in mark.tests]
+    if mark.on_a_parameter:
+        return not {without_parameters(test) for test in listed}.isdisjoint(tests)
+    return listed.issuperset(tests)
+
+
+def _finding(kind: Kind, mark: Mark) -> Finding:
+    path = mark.place.path
+    subject = f"`{mark.subject}`" if mark.subject else "a test" if kind == "retry" else "this file"
+    subject = f"a parameter of {subject}" if mark.on_a_parameter else subject
+    if kind == "retry":
+        return Finding("quarantine/retry", f"{subject} is retried when it fails", mark.place, RETRY_FIX)
+    test = quote(f"{path}::{mark.tests[0]}") if len(mark.tests) == 1 else "ID"
+    add = f"greenproof quarantine add {test} --reason ..."
+    if kind == "skip":
+        message = f"{subject} is skipped on no condition, with no owner and no end"
+        fix = f"give it a real condition with `skipif`, delete the test, or remove the skip and run: {add}"
+    else:
+        message = f"{subject} is an xfail that is not strict, so it may fail or pass for ever"
+        fix = f"for a known bug use `xfail(strict=True)`; for a flaky test remove it and run: {add}"
+    return Finding(
+        f"quarantine/unlisted-{kind}", message, mark.place, fix, f"{mark.subject} {mark.on_a_parameter}"
+    )
+
+
+def mark_findings(project: Project) -> Iterator[Finding | Problem]:
+    listed = {row.id for row in load_register(project).rows}
+    for marks in marks_by_file(project).values():
+        if isinstance(marks, Problem):
+            yield marks
+            continue
+        for mark in marks.marks:
+            if (kind := effect(project, mark)) and (kind == "retry" or not _is_listed(mark, listed)):
+                yield _finding(kind, mark)
