@@ -112,12 +112,13 @@ def _settings(project: Project) -> dict[str, str]:
 
 
 @once
-def snapshot(project: Project, folders: tuple[str, ...] = (), source: tuple[str, ...] = ()) -> Tree:
-    files = _digests(project.root, input_files(project, folders))
-    unlisted = {
-        p: _file_digest(str(project.root), p) for p in source if p not in files and project.is_file(p)
-    }
-    return Tree(folders, files, unlisted, _settings(project))
+def snapshot(project: Project, folders: tuple[str, ...] = ()) -> Tree:
+    return Tree(folders, _digests(project.root, input_files(project, folders)), {}, _settings(project))
+
+
+def unlisted_digests(project: Project, source: list[str]) -> dict[str, str]:
+    unlisted = sorted(set(source).difference(project.all_files))
+    return {path: _file_digest(str(project.root), path) for path in unlisted}
 
 
 def differences(project: Project, then: Tree, outputs: set[str]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from greenproof.core.listing import GENERATED_FOLDERS, is_environment
 from greenproof.core.project import Project, once
-from greenproof.formats.pytest_config import is_test_module
+from greenproof.formats.pytest_config import is_test_module, pytest_config
 
 PYTHON_SUFFIXES = (".py", ".pyw")
 TEST_FOLDERS = frozenset({"test", "tests", "testing", "e2e", "unit_tests", "integration_tests"})
@@ -134,3 +134,9 @@ def layout(project: Project, source: list[str] | None) -> Layout:
 def source_files(project: Project, source: list[str] | None) -> list[str]:
     """Every Python file under `source` that is not a test, sorted. `exempt` is not applied."""
     return layout(project, source).source
+
+
+def watched_folders(project: Project) -> tuple[str, ...]:
+    """The folders in which any file can bear on a test run."""
+    tests = [project.relative(project.root / path) for path in pytest_config(project).words("testpaths")]
+    return tuple(dict.fromkeys([*source_entries(project, project.settings.coverage.source), *tests]))

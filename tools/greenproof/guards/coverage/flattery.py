@@ -1,0 +1,212 @@
+"""What the project's own coverage report hides."""
+
+import math
+import os
+import posixpath
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from greenproof.core.cache import cached_map
+from greenproof.core.finding import Finding, Judgement, Place, Related, Unjudged, counted
+from greenproof.core.measuring.collector import import_names
+from greenproof.core.measuring.patterns import first_match
+from greenproof.core.project import Project
+from greenproof.formats.layout import source_entries
+from greenproof.guards.coverage.analysis import Mark, analyse_as_theirs, library_stamp
+from greenproof.guards.coverage.counts import KINDS, Kind, Measured, amount, missed, percent, total
+from greenproof.guards.coverage.measurement import POOL_BYTES, Measurement
+from greenproof.guards.coverage.their_settings import place_in_settings, their_settings
+
+RULE = "coverage/exclusion"
+CAUSES_SHOWN = 5
+_USUAL_NAME = re.compile(r"[^.#~!$@%^&*()+=,]+\.pyw?")  # coverage.py takes others for an editor's litter
+
+
+class Cause(Struct, frozen=True):
+    kind: Literal["pragma", "pattern", "omit", "unseen"]
+    name: str  # in words
+    place: Place
+    written: str = ""  # its text in the settings
+
+
+Hidden = dict[Cause, Counter[Kind]]  # the missed lines and branches that each cause hides
+
+
+class Reach:
+    """Which files the project's own report leaves out altogether."""
+
+    def __init__(self, project: Project, measurement: Measurement) -> None:
+        self.project, self.evidence, self.theirs = project, measurement.evidence, their_settings(project)
+        self.root = os.path.realpath(project.root)
+        modules = import_names(list(measurement.sources))
+        self.folders = source_entries(project, project.settings.coverage.source)
+        if self.theirs.source:
+            self.folders = [project.relative(project.root / entry) for entry in self.theirs.source]
+            for package in (entry.replace(".", "/") for entry in self.theirs.source):
+                if path := modules.get(f"{package}/__init__.py") or modules.get(f"{package}.py"):
+                    self.folders.append(path.removesuffix("/__init__.py"))
+
+    def _is_found_unimported(self, path: str, folder: str) -> bool:
+        parents = (path[:slash] for slash in range(len(folder) + 1, len(path)) if path[slash] == "/")
+        in_packages = all(self.project.is_file(f"{parent}/__init__.py") for parent in parents)
+        return (self.theirs.namespace_packages or in_packages) and bool(
+            _USUAL_NAME.fullmatch(posixpath.basename(path))
+        )
+
+    def cause(self, path: str) -> Cause | None:
+        full, theirs = f"{self.root}/{path}", self.theirs
+        if omit := first_match(full, theirs.run_omit + theirs.report_omit, self.root):
+            return Cause("omit", f"the omit `{omit}`", Place(path), omit)
+        if include := next((i for i in theirs.includes if not first_match(full, i, self.root)), None):
+            return Cause("omit", f"the include `{', '.join(include)}`", Place(path), include[0])
+        holders = [f.removeprefix(".") for f in self.folders if f == "." or f"{path}/".startswith(f"{f}/")]
+        if not holders:
+            return Cause("omit", f"the source `{', '.join(theirs.source)}`", Place(path), theirs.source[0])
+        packed = self.evidence.arcs[path]
+        if len(packed) > 1 or (packed and self.evidence.own_files):
+            return None
+        if self.evidence.own_files or not any(self._is_found_unimported(path, f) for f in holders):
+            return Cause("unseen", f"the unseen file {path}", Place(path))
+        return None
+
+
+def _is_pragma(mark: Mark) -> bool:
+    return "pragma" in mark.text.lower() or "pragma" in mark.pattern.lower()
+
+
+def _cause_of(path: str, mark: Mark) -> Cause:
+    place = Place(path, mark.line, mark.column, len(mark.text))
+    if _is_pragma(mark):
+        return Cause("pragma", f"the pragma `{mark.text.strip()}`", place)
+    return Cause("pattern", f"the pattern `{mark.pattern}`", place, mark.pattern)
+
+
+def _hidden_by_marks(path: str, true: Measured, theirs: Measured, marks: list[Mark]) -> Hidden:
+    """Each hidden line goes to the last mark that is above the next statement."""
+    hidden: Hidden = {
+        _cause_of(path, mark): Counter() for mark in marks if _is_pragma(mark) or not mark.is_exempt
+    }
+    active = sorted((mark for mark in marks if not mark.is_exempt), key=lambda mark: mark.line)
+    following = dict(zip(true.statements, true.statements[1:], strict=False))
+    shown_lines, shown_branches = set(theirs.missed), set(theirs.untaken)
+    gone: list[tuple[Kind, int]] = [("line", line) for line in true.missed if line not in shown_lines]
+    gone += [("branch", branch.line) for branch in true.untaken if branch not in shown_branches]
+    starts, kept = [mark.line for mark in active], set(theirs.statements)
+    for kind, line in gone if active else ():
+        index = max(0, bisect_left(starts, following.get(line, math.inf)) - 1)
+        if line in kept and starts[index] < line:  # a branch into the excluded code below
+            index = min(index + 1, len(active) - 1)
+        hidden[_cause_of(path, active[index])][kind] += 1
+    return hidden
+
+
+def _as_theirs(
+    project: Project, measurement: Measurement, paths: Iterable[str], cache: str
+) -> dict[str, Measured]:
+    patterns = their_settings(project).patterns
+    jobs = {p: (p, measurement.sources[p], measurement.evidence.arcs[p], patterns) for p in paths}
+    found = cached_map(
+        project.root,
+        cache,
+        analyse_as_theirs,
+        jobs.values(),
+        Measured,
+        salt=library_stamp(),
+        pool_bytes=POOL_BYTES,
+    )
+    return {path: result for path, result in zip(jobs, found, strict=True) if isinstance(result, Measured)}
+
+
+def _size(hidden: Counter[Kind]) -> str:
+    parts = [amount(hidden[kind], kind) for kind in KINDS if hidden[kind]]
+    return f"hides {' and '.join(parts)} that never ran" if parts else "hides nothing that was missed"
+
+
+def _grouped(hidden: Hidden, across_files: bool) -> list[tuple[Cause, Counter[Kind]]]:
+    """Causes of one name together, at the place of the largest, and the largest group first."""
+    groups: dict[tuple[str, str], tuple[Cause, Counter[Kind]]] = {}
+    for cause, size in sorted(hidden.items(), key=lambda item: -item[1].total()):
+        where = "" if across_files or cause.kind == "omit" else cause.place.path
+        groups.setdefault((cause.name, where), (cause, Counter()))[1].update(size)
+    return sorted(groups.values(), key=lambda group: -group[1].total())
+
+
+def _bans(project: Project, hidden: Hidden, sources: dict[str, bytes]) -> Iterator[Finding]:
+    fix = "remove it, and test the code or name its file in `coverage.exempt`"
+    for cause, size in hidden.items():
+        if cause.kind == "pragma":
+            line = sources[cause.place.path].splitlines()[cause.place.line - 1]
+            yield Finding(RULE, f"{cause.name} {_size(size)}", cause.place, fix, repr(line.strip()))
+    for cause, size in _grouped({c: s for c, s in hidden.items() if c.written}, across_files=True):
+        place = place_in_settings(project, cause.written)
+        if place or size.total():
+            related = (Related(cause.place, "most of all here"),) if place else ()
+            yield Finding(RULE, f"{cause.name} {_size(size)}", place or cause.place, fix, cause.name, related)
+
+
+def _own_figure(
+    project: Project,
+    measurement: Measurement,
+    theirs: dict[str, Measured],
+    seen: list[str],
+    judgement: Judgement,
+) -> str:
+    rest = [path for path in seen if path not in theirs and measurement.files[path].marks]
+    theirs = measurement.counted | theirs | _as_theirs(project, measurement, rest, "coverage-theirs-exempt")
+    own = {kind: total((theirs[path] for path in seen), kind) for kind in KINDS}
+    judgement.facts["own"] = own
+    true = judgement.counts
+    return (
+        f"the project's own settings show {percent(own['line'])} of lines and {percent(own['branch'])} of "
+        f"branches, and the true figures are {percent(true['line'])} and {percent(true['branch'])}"
+    )
+
+
+def _note_unmeasured(measurement: Measurement, left_out: dict[str, Cause]) -> Iterator[str]:
+    absent = [path for path in left_out if not measurement.evidence.arcs[path]]
+    if measurement.evidence.own_files and absent:
+        yield (
+            f"the data has nothing on {counted(len(absent), 'file')}, scored 0%, "
+            f"such as {absent[0]}: see {left_out[absent[0]].name}"
+        )
+
+
+def judge_flattery(project: Project, measurement: Measurement, judgement: Judgement) -> None:
+    level, files = project.settings.rules.get(RULE), measurement.files
+    if fault := their_settings(project).fault:
+        note = f"the project's settings for coverage.py cannot be read: {fault}"
+        if level == "error":
+            raise Unjudged(note, fix="mend them")
+        judgement.notes.append(note)
+        return
+    reach = Reach(project, measurement)
+    left_out = {p: c for p, file in files.items() if file.measured.statements and (c := reach.cause(p))}
+    judgement.notes += _note_unmeasured(measurement, left_out)
+    if level == "off":
+        return
+    seen = [path for path in files if path not in left_out]
+    marked = [path for path in seen if not all(mark.is_exempt for mark in files[path].marks)]
+    theirs = _as_theirs(project, measurement, marked, "coverage-theirs")
+    hidden: Hidden = {}
+    for path, file in files.items():
+        if path in left_out:
+            hidden[left_out[path]] = Counter({kind: missed(file.measured.count(kind)) for kind in KINDS})
+        if file.marks:
+            hidden |= _hidden_by_marks(path, file.measured, theirs.get(path, file.measured), file.marks)
+    if level == "error":
+        judgement.findings += _bans(project, hidden, measurement.sources)
+    if largest := [group for group in _grouped(hidden, across_files=False) if group[1].total()]:
+        figures = _own_figure(project, measurement, theirs, seen, judgement)
+        (cause, size), *others = largest[:CAUSES_SHOWN]
+        message = f"{figures}: most of all, {cause.name} {_size(size)}"
+        if level == "error":
+            judgement.notes.append(message)
+            return
+        related = tuple(Related(cause.place, f"{cause.name} {_size(size)}") for cause, size in others)
+        fix = "go by the true figures, which are the ones that are gated"
+        judgement.findings.append(Finding(RULE, message, cause.place, fix, "flattery", related))

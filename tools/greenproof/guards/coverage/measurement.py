@@ -1,0 +1,74 @@
+"""The whole source, counted."""
+
+import os
+
+from msgspec import Struct
+
+from greenproof.core.cache import cached_map
+from greenproof.core.finding import Place, Problem, Unjudged
+from greenproof.core.globs import path_matches
+from greenproof.core.project import Project, once
+from greenproof.formats.layout import source_files
+from greenproof.guards.coverage.analysis import Analysis, analyse, library_stamp
+from greenproof.guards.coverage.counts import Measured
+from greenproof.guards.coverage.evidence import Evidence, find_evidence
+from greenproof.guards.coverage.own_data import MEASURE_AGAIN
+from greenproof.guards.coverage.their_settings import their_settings
+
+POOL_BYTES = 250_000  # about half a second of analysis
+
+
+class Measurement(Struct):
+    evidence: Evidence
+    sources: dict[str, bytes]
+    files: dict[str, Analysis] = {}  # those that count
+    exempt: dict[str, Measured] = {}
+    problems: list[Problem] = []
+
+    @property
+    def counted(self) -> dict[str, Measured]:
+        return {path: analysis.measured for path, analysis in self.files.items()}
+
+
+def _without_links(project: Project, paths: list[str]) -> dict[str, list[str]]:
+    """Each file once, with all its names: a link to tested code must not count again."""
+    names: dict[tuple[int, int] | str, list[str]] = {}
+    for path in paths:
+        status = os.stat(f"{project.root}/{path}")
+        names.setdefault((status.st_dev, status.st_ino) if status.st_ino else path, []).append(path)
+    root = os.path.realpath(project.root)
+
+    def real_first(group: list[str]) -> list[str]:
+        real = (
+            path for path in group if os.path.realpath(f"{root}/{path}") == os.path.normpath(f"{root}/{path}")
+        )
+        return [next(real, group[0]), *group] if group[1:] else group
+
+    return {group[0]: group for group in map(real_first, names.values())}
+
+
+@once
+def measure(project: Project) -> Measurement:
+    settings = project.settings.coverage
+    source = source_files(project, settings.source)
+    evidence, patterns = find_evidence(project, source), their_settings(project).patterns
+    names = _without_links(project, source)
+    for path, group in names.items():
+        evidence.arcs[path] = next(filter(None, map(evidence.arcs.get, group)), b"")
+    result = Measurement(evidence, {path: project.data(path) for path in names})
+    jobs = [(path, data, evidence.arcs[path], patterns) for path, data in result.sources.items()]
+    analyses = cached_map(
+        project.root, "coverage", analyse, jobs, Analysis, salt=library_stamp(), pool_bytes=POOL_BYTES
+    )
+    exempt = [exemption.path for exemption in settings.exempt]
+    for path, analysis in zip(names, analyses, strict=True):
+        if path_matches(path, exempt):
+            result.exempt[path] = Measured() if isinstance(analysis, Problem) else analysis.measured
+        elif isinstance(analysis, Problem):
+            result.problems.append(analysis)
+        elif evidence.own_files and analysis.stray_line:
+            cause = f"is stale: it says that line {analysis.stray_line} of {path} ran, and no code is there"
+            raise Unjudged(cause, Place(evidence.own_files[0]), MEASURE_AGAIN)
+        else:
+            result.files[path] = analysis
+    return result
