@@ -6,7 +6,6 @@ Every pytest start imports this file, so it imports next to nothing until it has
 import os
 from collections.abc import Generator
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import pytest
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 # Each has `start(config, project)`, called before any conftest loads.
 PARTS = ("measure", "quarantine", "recorder", "fixtures")
-_WAITING = pytest.StashKey["Project"]()
+_WAITING: "pytest.StashKey[Project]" = pytest.StashKey()
 
 
 def _leave_the_run(config: pytest.Config) -> None:
@@ -59,9 +58,11 @@ def _enter(config: pytest.Config) -> None:
     if (root := _find_root(config)) is None:
         return
     from greenproof.core.project import Project
+    from greenproof.plugin import offline
 
     try:
-        config.stash[_WAITING] = Project(root)
+        project = config.stash[_WAITING] = Project(root)
+        offline.start(config, project)
     except Exception as error:
         raise _usage_error(error) from None
 
@@ -71,8 +72,7 @@ def _start_parts(config: pytest.Config) -> None:
         del config.stash[_WAITING]
         try:
             for part in PARTS:
-                if find_spec(f"{__name__}.{part}"):
-                    import_module(f"{__name__}.{part}").start(config, project)
+                import_module(f"{__name__}.{part}").start(config, project)
         except Exception as error:
             raise _usage_error(error) from None
 

@@ -1,6 +1,7 @@
 """Starting the command of `greenproof run`."""
 
 import os
+import signal
 import subprocess
 
 from msgspec import Struct
@@ -8,6 +9,13 @@ from msgspec import Struct
 from greenproof.core.evidence import Isolation, Mode
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
+from greenproof.sandbox.guard import Guard
+from greenproof.sandbox.wording import say
+
+_UNISOLATED = {
+    "live": "only live tests run, with network and credentials",
+    "unguarded": "tests have the network, credentials and the working tree",
+}
 
 
 class Ended(Struct, frozen=True):
@@ -16,9 +24,49 @@ class Ended(Struct, frozen=True):
     breaches: list[str] = []
 
 
-def launch(project: Project, command: list[str], mode: Mode, variables: dict[str, str]) -> Ended:
-    """Run `command` to its end, with `variables` added to what it may see of the environment."""
+def _run_on_windows(command: list[str], env: dict[str, str], guard: Guard | None) -> int:
+    if guard:
+        guard.announce("it needs Linux")
+    with subprocess.Popen(command, env=env) as child:
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console sends it to the child too
+        try:
+            return child.wait()
+        finally:
+            signal.signal(signal.SIGINT, handler)
+
+
+def _run_on_posix(command: list[str], env: dict[str, str], guard: Guard | None) -> int:
+    from greenproof.sandbox.parent import Parent
+
+    parent = Parent(guard)
     try:
-        return Ended(subprocess.call(command, env=os.environ | variables), "none")
+        child = subprocess.Popen(command, env=env, close_fds=False, preexec_fn=parent.confine)
+    except BaseException:
+        parent.abandon()
+        raise
+    child.returncode = parent.wait(child.pid)
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode
+
+
+def _run(command: list[str], env: dict[str, str], guard: Guard | None) -> int:
+    env.pop("PYTEST_CURRENT_TEST", None)  # or a run that a test starts would take its pytest for a nested one
+    try:
+        return (_run_on_windows if os.name == "nt" else _run_on_posix)(command, env, guard)
     except OSError as error:
         raise Unjudged(f"cannot start {command[0]}: {error.strerror}") from None
+
+
+def launch(project: Project, command: list[str], mode: Mode, variables: dict[str, str]) -> Ended:
+    """Run `command` to its end, with `variables` added to what it may see of the environment."""
+    if mode != "guarded":
+        say(f"isolation: none (--{mode}: {_UNISOLATED[mode]})")
+        return Ended(_run(command, os.environ | variables, None), "none")
+    guard = Guard(project, variables)
+    try:
+        code = _run(command, guard.environment, guard)
+        breaches = guard.conclude()
+        return Ended(
+            code or int(bool(breaches)), "kernel" if guard.plan.is_supervised else "python", breaches
+        )
+    finally:
+        guard.close()

@@ -1,0 +1,106 @@
+"""Fails the test during which a breach was recorded."""
+
+import contextlib
+import os
+from collections.abc import Generator
+
+import pytest
+
+from greenproof.core.globs import name_matches
+from greenproof.plugin.offline_reports import EXPECTS_BLOCK_MARK, fail
+from greenproof.plugin.offline_variables import RemovedVariables
+from greenproof.sandbox import ledger
+from greenproof.sandbox.layer import Layer, callers
+from greenproof.sandbox.ledger import Entry
+from greenproof.sandbox.spans import SpanWriter
+from greenproof.sandbox.wording import FIXES, printable, shortened
+
+_BREACH = pytest.StashKey[str]()
+_WAS_BLOCKED = pytest.StashKey[bool]()
+
+
+def _is_expected(item: pytest.Item, breach: Entry) -> bool:
+    mark = item.get_closest_marker(EXPECTS_BLOCK_MARK)
+    if mark is None or breach.kind != "network":
+        return False
+    host = breach.subject.rpartition(":")[0] or breach.subject
+    forms = (breach.subject, host, host.strip("[]"))
+    return not mark.args or any(name_matches(form, str(pattern)) for pattern in mark.args for form in forms)
+
+
+class Blame:
+    def __init__(self, session: "Session") -> None:
+        self._plan, self._spans, self._variables = session.plan, session.spans, session.variables
+        self._reader = session.reader
+
+    def _take(self, item: pytest.Item) -> list[Entry]:
+        """This process's new breaches, without those that the test expects."""
+        unexpected = []
+        for breach in ledger.open_breaches(self._reader.take()):
+            if os.getpid() in breach.lineage:
+                expected = _is_expected(item, breach)
+                claim = Entry("expected" if expected else "blamed", item.nodeid, offset=breach.offset)
+                ledger.record(self._plan, claim)
+                if expected:
+                    item.stash[_WAS_BLOCKED] = True
+                else:
+                    unexpected.append(breach)
+        return unexpected
+
+    def _judge(self, item: pytest.Item, report: pytest.TestReport) -> None:
+        if self._reader.has_news() and (breaches := self._take(item)):
+            lines = shortened([printable(breach.text) for breach in breaches])
+            fixes = (f"fix: {FIXES[kind]}" for kind in {breach.kind for breach in breaches})
+            item.stash[_BREACH] = "\n".join([*(f"greenproof: {line}" for line in lines), *fixes])
+            fail(report, item.stash[_BREACH])
+        elif report.when == "call":
+            if _BREACH in item.stash and not hasattr(report, "context"):  # a rerun, and not a subtest
+                fail(report, item.stash[_BREACH])
+            elif EXPECTS_BLOCK_MARK in item.keywords and report.passed:
+                self._demand_a_block(item, report)
+
+    def _demand_a_block(self, item: pytest.Item, report: pytest.TestReport) -> None:
+        if item.get_closest_marker(EXPECTS_BLOCK_MARK) and _WAS_BLOCKED not in item.stash:
+            fail(report, f"greenproof: the test is marked {EXPECTS_BLOCK_MARK}, but nothing was blocked")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.outcome != "passed":
+            self._variables.explain(item, report, call.excinfo)
+        self._judge(item, report)
+        if self._spans.open and call.when == "teardown":
+            self._spans.end(unless_running=True)
+        return report
+
+
+class Session:
+    def __init__(self, layer: Layer, cleanup: contextlib.ExitStack) -> None:
+        self.plan = layer.plan
+        self.spans = SpanWriter(self.plan)
+        self.variables = RemovedVariables(self.plan, cleanup)
+        self.reader = cleanup.enter_context(contextlib.closing(ledger.Reader(self.plan)))
+        self._whole = cleanup.enter_context(contextlib.closing(ledger.Reader(self.plan)))
+        self._blame: Blame | None = None
+        layer.on_program_start = self._note_program
+        ledger.record(self.plan, Entry("session", "pytest"))
+
+    def _note_program(self) -> None:
+        if callers.is_project_at_work(self.plan):
+            self.spans.begin(callers.current_test() or "the project's code")
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self._blame is None:  # registered this late, it wraps every other plugin's verdict
+            self.reader.take()  # what came before is no test's doing
+            self.spans.end(unless_running=True)
+            self._blame = Blame(self)
+            session.config.pluginmanager.register(self._blame)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self.spans.end()
+        breaches = ledger.open_breaches(self._whole.take()) if self._whole.has_news() else []
+        if not session.exitstatus and any(os.getpid() in breach.lineage for breach in breaches):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,46 @@
+"""The marks `live` and `expects_block`, and which tests each mode runs."""
+
+from typing import Any
+
+import pytest
+
+from greenproof.core.finding import counted
+from greenproof.plugin.offline_reports import EXPECTS_BLOCK_MARK, LIVE_MARK, is_live
+
+_KEY = "greenproof-live"
+
+
+class LiveTests:
+    def __init__(self, mode: str) -> None:
+        self._mode = mode
+        self._left_out = 0
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        for line in (
+            f"{LIVE_MARK}: needs the network or credentials, and runs only under `greenproof run --live`",
+            f"{EXPECTS_BLOCK_MARK}(*destinations): tries to connect on purpose, to exercise a fallback",
+        ):
+            config.addinivalue_line("markers", line)
+
+    # First, so that the count does not depend on `-m`, and plugins that split the suite see the rest.
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        wanted = self._mode == "live"
+        if left_out := [item for item in items if is_live(item) != wanted]:
+            items[:] = [item for item in items if is_live(item) == wanted]
+            config.hook.pytest_deselected(items=left_out)
+            self._left_out = 0 if wanted else len(left_out)
+            getattr(config, "workeroutput", {})[_KEY] = self._left_out
+        if self._mode != "guarded":
+            for item in items:
+                if item.get_closest_marker(EXPECTS_BLOCK_MARK):
+                    item.add_marker(pytest.mark.skip(reason=f"nothing blocks it under --{self._mode}"))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._left_out = max(self._left_out, getattr(node, "workeroutput", {}).get(_KEY, 0))
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._left_out:
+            tests = counted(self._left_out, "live test")
+            terminalreporter.line(f"greenproof: {tests} left out; `greenproof run --live` runs them")

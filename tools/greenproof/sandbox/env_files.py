@@ -1,0 +1,41 @@
+"""Finding the `.env*` files that are the developer's own."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from greenproof.core.git import git_answer
+
+_ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*(.*)", re.MULTILINE)
+
+
+def _above(tree: str) -> Iterator[str]:
+    """python-dotenv searches upward, past the top of the checkout."""
+    for folder in {*Path(tree).parents, Path(os.path.expanduser("~"))} - {Path(tree)}:
+        yield from (str(folder / name) for name in (".env", ".env.local") if os.path.exists(folder / name))
+
+
+def untracked_env_files(tree: str, files: Iterable[str]) -> list[str]:
+    """Real paths. `files` are relative to `tree`. Outside git nothing is tracked."""
+    found = [path for path in files if ".env" in path and path.rpartition("/")[2].startswith(".env")]
+    question = ("--literal-pathspecs", "ls-files", "-z", "--recurse-submodules", "--", *found)
+    tracked = set((git_answer(Path(tree), *question) or "").split("\0")) if found and _in_git(tree) else set()
+    paths = [*(os.path.join(tree, path) for path in found if path not in tracked), *_above(tree)]
+    shared = {os.path.join(tree, path) for path in tracked}  # an untracked link may lead to one
+    return sorted({os.path.realpath(path) for path in paths if not os.path.isdir(path)} - shared)
+
+
+def _in_git(tree: str) -> bool:
+    return os.path.exists(os.path.join(tree, ".git"))
+
+
+def assignments(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each name that has a value, with the rest of its line."""
+    for path in filter(os.path.isfile, paths):  # a password manager may serve it through a pipe
+        try:
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                text = file.read(1 << 20)
+        except OSError:
+            continue
+        yield from ((name, rest) for name, rest in _ASSIGNMENT.findall(text) if rest.strip("\"' \t"))

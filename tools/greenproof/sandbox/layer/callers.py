@@ -1,0 +1,66 @@
+"""Whose code caused an event, and recording it."""
+
+import os
+import sys
+from collections.abc import Iterator
+from types import FrameType
+
+from greenproof.sandbox import processes
+from greenproof.sandbox.ledger import Entry, Kind, record
+from greenproof.sandbox.plan import Plan
+from greenproof.sandbox.writable import within
+
+OWNER_VARIABLE = "GREENPROOF_TESTER"  # the pytest process above, for where /proc cannot tell
+TEST_VARIABLE = "PYTEST_CURRENT_TEST"
+_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
+_INSTALLED = ("site-packages", "dist-packages")
+_PREFIXES = tuple({os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix)})
+
+
+def package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def frames() -> Iterator[FrameType]:
+    """The stack from the caller outward, as far as the pytest hook that it runs in."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and package(frame) != "pluggy":
+        if not frame.f_code.co_filename.startswith(_OWN_FOLDER):
+            yield frame
+        frame = frame.f_back
+
+
+def project_file(plan: Plan, filename: str) -> str | None:
+    """The tree's name for a source file, unless it belongs to an installed package."""
+    if filename.startswith("<") or any(name in filename for name in _INSTALLED):
+        return None
+    if any(filename.startswith(prefix) and not plan.tree.startswith(prefix[:-1]) for prefix in _PREFIXES):
+        return None
+    return within(plan.tree, filename) or within(plan.tree, os.path.realpath(filename))
+
+
+def project_frames(plan: Plan) -> Iterator[FrameType]:
+    return (frame for frame in frames() if project_file(plan, frame.f_code.co_filename))
+
+
+def current_test() -> str:
+    return os.environ.get(TEST_VARIABLE, "").rpartition(" (")[0]
+
+
+def is_project_at_work(plan: Plan) -> bool:
+    """Whether a test or the project's code is running, and not just the runner or another tool."""
+    if TEST_VARIABLE in os.environ or any(project_frames(plan)):
+        return True
+    return sys.argv[:1] in (["-c"], ["-"], [""]) and "_pytest" not in sys.modules
+
+
+def shown(plan: Plan, path: str) -> str:
+    return os.path.relpath(path, plan.root).replace(os.sep, "/")
+
+
+def report(plan: Plan, kind: Kind, action: str, subject: str) -> None:
+    places = [f"{shown(plan, f.f_code.co_filename)}:{f.f_lineno}" for f in project_frames(plan)]
+    owner = os.environ.get(OWNER_VARIABLE, "")
+    lineage = processes.lineage(os.getpid()) or (os.getpid(), os.getppid())
+    text = f"{os.path.basename(sys.executable)} {action} {subject}" + (f" at {places[0]}" if places else "")
+    record(plan, Entry(kind, subject, text, (*lineage, *([int(owner)] if owner.isdigit() else []))))

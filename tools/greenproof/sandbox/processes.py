@@ -1,0 +1,56 @@
+"""What Linux's /proc says about processes. Elsewhere the answers are empty."""
+
+import contextlib
+import os
+from io import FileIO
+
+
+def _field(path: str, name: bytes) -> bytes:
+    try:
+        with FileIO(path) as file:
+            return (b"\n" + file.readall()).partition(b"\n" + name + b":\t")[2].partition(b"\n")[0]
+    except OSError:
+        return b""
+
+
+def lineage(thread: int) -> tuple[int, ...]:
+    """The process of a thread, then its ancestors."""
+    found = []
+    pid = int(_field(f"/proc/{thread}/status", b"Tgid") or 0)
+    while pid and pid not in found:
+        found.append(pid)
+        pid = int(_field(f"/proc/{pid}/status", b"PPid") or 0)
+    return tuple(found)
+
+
+def program_name(pid: int) -> str:
+    return _field(f"/proc/{pid}/status", b"Name").decode(errors="replace") or "a program"
+
+
+def descriptor_flags(pid: int | str, descriptor: int | str) -> int:
+    return int(_field(f"/proc/{pid}/fdinfo/{descriptor}", b"flags") or b"0", 8)
+
+
+def _listing(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def thread_count() -> int:
+    """Those of C libraries too."""
+    return len(_listing("/proc/self/task"))
+
+
+def written_by_others(paths: set[str]) -> set[str]:
+    """Those of `paths` that a process which is not below this one has open for writing."""
+    held = set()
+    for pid in filter(str.isdigit, _listing("/proc")):
+        for descriptor in _listing(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                path = os.readlink(f"/proc/{pid}/fd/{descriptor}")
+                writes = path in paths and descriptor_flags(pid, descriptor) & (os.O_WRONLY | os.O_RDWR)
+                if writes and os.getpid() not in lineage(int(pid)):
+                    held.add(path)
+    return held

@@ -1,0 +1,79 @@
+"""The guards that one supervisor serves: its own, and those nested below it."""
+
+import os
+from typing import NamedTuple
+
+from greenproof.sandbox import dns, processes
+from greenproof.sandbox.destinations import Address, Destinations, config_lines, endpoint, parse_address
+from greenproof.sandbox.ledger import Entry, ledger_path, record
+from greenproof.sandbox.plan import Plan
+
+RESOLVER_FILE = "/etc/resolv.conf"
+_LOOPBACK = set(filter(None, map(parse_address, ("127.0.0.1", "::1"))))
+
+
+class Ward(NamedTuple):
+    plan: Plan
+    destinations: Destinations
+
+
+class Caller(NamedTuple):
+    """A process, and the guards above it, innermost first. The first that refuses is told."""
+
+    program: str
+    lineage: tuple[int, ...]
+    wards: list[Ward]
+
+    def report(self, action: str, destination: str, ward: Ward | None = None) -> None:
+        entry = Entry("network", destination, f"{self.program} {action} {destination}", self.lineage)
+        record((ward or self.wards[0]).plan, entry)
+
+    def refusing(self, address: Address, port: int) -> Ward | None:
+        return next((ward for ward in self.wards if not ward.destinations.permits(address, port)), None)
+
+    def ask(self, packet: bytes, server: Address) -> tuple[dns.Question | None, set[Address]]:
+        """Judge a DNS query, and give the addresses that it may learn."""
+        question = dns.parse_query(packet)
+        if question is None:
+            self.report("tried to reach", endpoint(server, 53))
+            return None, set()
+        return question, self._look_up(question.name)
+
+    def _look_up(self, name: str) -> set[Address]:
+        search = [d for key, *ds in config_lines(RESOLVER_FILE) if key in ("search", "domain") for d in ds]
+        own_domain = self.wards[0].destinations.own_name.partition(".")[2]
+        typed, address = dns.as_typed(name, [*search, own_domain]), dns.reversed_address(name)
+        for ward in self.wards:
+            if address and ward.destinations.is_familiar(address):
+                continue
+            if ward.destinations.lookup(name) == ward.destinations.lookup(typed) == "refused":
+                self.report("tried to look up", str(address or typed), ward)
+                return set()
+        verdicts = {ward.destinations.lookup(name) for ward in self.wards}
+        if verdicts == {"allowed"}:
+            return set.union(*(ward.destinations.resolve(name) for ward in self.wards))
+        return set() if "refused" in verdicts else _LOOPBACK
+
+
+class Wards:
+    def __init__(self, plan: Plan) -> None:
+        self.own = Ward(plan, Destinations(plan))
+        self._nested: dict[int, Ward] = {}
+
+    def caller(self, thread: int) -> Caller:
+        lineage = processes.lineage(thread)
+        nested = [self._nested[pid] for pid in lineage if pid in self._nested]
+        running = [ward for ward in nested if os.path.isdir(ward.plan.folder)]
+        return Caller(
+            processes.program_name(lineage[0] if lineage else thread), lineage, [*running, self.own]
+        )
+
+    def adopt(self, thread: int, folder: str) -> bool:
+        if (plan := Plan.load(folder)) is None:
+            return False
+        outer = self.caller(thread).wards[0].plan
+        if outer.root == plan.root:  # a tool such as tox dropped our variables, but the run is the same
+            os.unlink(ledger_path(plan))
+            os.symlink(ledger_path(outer), ledger_path(plan))
+        self._nested[thread] = Ward(plan, Destinations(plan))
+        return True
