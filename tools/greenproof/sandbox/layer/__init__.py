@@ -34,16 +34,22 @@ class Layer:
         self.on_program_start: Callable[[], None] | None = None
         self._parts: dict[str, Any] = {}
         self._busy: set[int] = set()  # threads inside a part, whose own events pass
+        self._loading: set[int] = set()  # pytest writes bytecode for a module as it loads it
 
     def part(self, name: str) -> "Any":
         if name not in self._parts:
-            self._parts[name] = __import__(f"{__name__}.{name}", fromlist=["Watcher"]).Watcher(self)
+            self._loading.add(get_ident())
+            try:
+                module = __import__(f"{__name__}.{name}", fromlist=["Watcher"])
+            finally:
+                self._loading.discard(get_ident())
+            self._parts[name] = module.Watcher(self)
         return self._parts[name]
 
     def handle(self, event: str, args: "tuple[Any, ...]") -> None:
         __tracebackhide__ = True
         name, thread = _PARTS[event], get_ident()
-        if thread in self._busy:
+        if thread in self._busy or thread in self._loading:
             return
         self._busy.add(thread)
         try:
