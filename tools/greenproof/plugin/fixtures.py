@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE
 
 import sys
 from collections.abc import Generator
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -18,7 +19,6 @@ def start(config: pytest.Config, project: "Project") -> None:
     config.pluginmanager.import_plugin(__name__)
 
 
-@pytest.fixture
 def clock() -> "FakeClock":
     """A clock that moves only when told to, and records its sleeps."""
     from greenproof.testing import FakeClock
@@ -26,7 +26,6 @@ def clock() -> "FakeClock":
     return FakeClock()
 
 
-@pytest.fixture
 def ids() -> "SequentialIds":
     """Gives `id-1`, `id-2` and so on, or UUIDs that count."""
     from greenproof.testing import SequentialIds
@@ -34,7 +33,6 @@ def ids() -> "SequentialIds":
     return SequentialIds()
 
 
-@pytest.fixture
 def rng() -> "FixedRandom":
     """A `random.Random` whose `random()` is always 0.5."""
     from greenproof.testing import FixedRandom
@@ -42,7 +40,6 @@ def rng() -> "FixedRandom":
     return FixedRandom(0.5)
 
 
-@pytest.fixture
 def script() -> "Script[Any]":
     """A scripted fake with no steps yet: `script.add(...)`."""
     from greenproof.testing import Script
@@ -50,13 +47,19 @@ def script() -> "Script[Any]":
     return Script()
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_plugin_registered(plugin: object, manager: pytest.PytestPluginManager) -> None:
-    """Of two plugins' fixtures with one name pytest takes the later, so ours move to the front."""
-    registry = manager.get_plugin("funcmanage")
-    if plugin is registry or plugin is sys.modules[__name__]:
-        for definitions in getattr(registry, "_arg2fixturedefs", {}).values():
-            definitions.sort(key=lambda definition: getattr(definition.func, "__module__", "") != __name__)
+def _is_taken(registry: Any, name: str) -> bool:
+    """One that asks for its own name, as `def clock(clock)` does, builds on ours."""
+    return any(name not in other.argnames for other in registry.getfixturedefs(name, registry.session) or ())
+
+
+def pytest_plugin_registered(plugin_name: str, plugin: object, manager: pytest.PytestPluginManager) -> None:
+    """Of two plugins' fixtures with one name pytest takes the later, so ours are offered only if free."""
+    if plugin_name == "funcmanage":
+        offered = ModuleType(f"{__name__}.offered")
+        for function in (clock, ids, rng, script):
+            if not _is_taken(plugin, function.__name__):
+                setattr(offered, function.__name__, pytest.fixture(function))
+        manager.register(offered)
 
 
 def _faults(*, unused: bool, given: tuple[object, ...] = ()) -> list[str]:

@@ -140,6 +140,13 @@ class StreamFault(Fault):
         self._bodies.append(body := _Body(self, request))
         return httpx.Response(200, headers=self._headers, stream=body)
 
+    async def wait_until_hanging(self) -> None:
+        """Returns at the moment to cancel the reader."""
+        import asyncio
+
+        if not await asyncio.to_thread(self.hanging.wait, self.patience):
+            pytest.fail(f"no client reached the end of the hanging stream in {self.patience} s")
+
     @property
     def closed(self) -> bool:
         """Whether it was requested, and the client closed every response."""

@@ -14,7 +14,7 @@ _ASSERTION = re.compile(r"_*assert.*|fail(If|Unless).*|fail")
 _CHECKING_NAME = re.compile(
     r"(?i:assert|snapshot|fnmatch_line|re_match_line|^_*(check|verify|expect|should|must))"
     r"|^(fail|raises|warns|deprecated_call|Raises(Group|Exc)|raise_for_status|benchmark|ExpectLog|Script"
-    r"|AsyncScript|ScriptedTransport|ok_|eq_)$"
+    r"|AsyncScript|wait_for|fail_after|ScriptedTransport|ok_|eq_)$"
 )
 _UNITTEST_PLUMBING = frozenset(
     {"subTest", "addCleanup", "addAsyncCleanup", "enterContext", "enterAsyncContext", "id", "settings"}
@@ -57,12 +57,24 @@ def asserts_directly(function: Scope) -> bool:
 
 
 def _lead(scope: Scope, node: ast.expr) -> Lead:
+    if isinstance(node, ast.Name) and isinstance(
+        bound := [None, *scope.lookup(node.id)[1]][-1], ast.Attribute
+    ):
+        node = bound  # as in `eq = self.assertEqual`
     name = last_name(node)
     if isinstance(node, ast.Name):
         name = min(scope.meanings(node), default=name).rpartition(".")[2]
     owner = last_name(node.value) if isinstance(node, ast.Attribute) else ""
     inherited = owner in ("self", "super") and name not in _UNITTEST_PLUMBING
     return Lead(name, inherited or _CHECKING_NAME.search(name) is not None)
+
+
+def _asks_to_fail(call: ast.Call) -> bool:
+    """`check=True`, or a filter that turns warnings into errors."""
+    match last_name(call), call.args:
+        case "simplefilter" | "filterwarnings", [ast.Constant(str() as action), *_]:
+            return action.startswith("error")
+    return any(k.arg == "check" and getattr(k.value, "value", None) is True for k in call.keywords)
 
 
 def leads(function: Scope) -> list[Lead]:
@@ -78,9 +90,9 @@ def leads(function: Scope) -> list[Lead]:
                 found.append(Lead(owner, True))
             for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
                 if isinstance(argument, ast.Name | ast.Attribute):
-                    found.append(Lead(name := last_name(argument), name.startswith("assert")))
+                    found.append(Lead(name := _lead(scope, argument).name, name.startswith("assert")))
                 elif last_name(call) == "usefixtures" and isinstance(argument, ast.Constant):
                     found.append(Lead(f"fixture {argument.value!s}", False))
-            if any(k.arg == "check" and getattr(k.value, "value", None) is True for k in call.keywords):
-                found.append(Lead("check=True", True))
+            if _asks_to_fail(call):
+                found.append(Lead("an option", True))
     return [lead for lead in dict.fromkeys(found) if lead.name]

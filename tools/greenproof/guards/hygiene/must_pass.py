@@ -45,8 +45,10 @@ def _not_run(runs: list[Receipt], suite: Suite, ran: set[str]) -> Iterator[str]:
     functions = set(map(without_parameters, ran))
     parents = {test.rpartition("::")[0] for test in functions}
     for test in {test for session in sessions for test in session.left_out} - ran:
+        path, _, title = test.partition("::")
         if test not in functions and test not in parents:
-            yield test
+            titles = suite.scans[path].tests if path in suite.scans else []
+            yield from [f"{path}::{each}" for each in titles if each.startswith(f"{title}::")] or [test]
     files = {test.partition("::")[0] for test in ran}
     for path in suite.collected:
         # In a file that ran, pytest knows better than we do what is a test.

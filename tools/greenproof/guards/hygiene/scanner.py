@@ -6,23 +6,19 @@ from collections.abc import Iterable, Iterator
 
 from greenproof.core.finding import Place, Unjudged
 from greenproof.formats.python_source import parse_python
-from greenproof.guards.hygiene.assertions import asserts_directly, leads
+from greenproof.guards.hygiene.assertions import assertions, asserts_directly, leads
 from greenproof.guards.hygiene.scanned import Naming, Scan, Silent
 from greenproof.guards.hygiene.scopes import Scope, last_name
 from greenproof.guards.hygiene.swallowed import swallowed_assertions
 from greenproof.guards.hygiene.truth import always_true
 from greenproof.guards.hygiene.waits import real_waits
 
-# A test that is skipped, or expected to fail, is not meant to assert.
-_EXCUSES = frozenset({"skip", "skipTest", "xfail", "expectedFailure", "abstractmethod"})
+_EXCUSES = frozenset({"skip", "skipTest", "xfail", "expectedFailure", "abstractmethod", "property"})
+_TEARDOWNS = frozenset({"tearDown", "asyncTearDown", "teardown_method", "teardown_function"})
 
 
 def _is_named(name: str, patterns: Iterable[str]) -> bool:
     return any(name.startswith(pattern) or fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
-
-
-def _is_fixture(scope: Scope) -> bool:
-    return any(last_name(decorator).endswith(("fixture", "property")) for decorator in scope.decorators)
 
 
 def _tests(scope: Scope, naming: Naming, certain: bool = True) -> Iterator[tuple[Scope, bool]]:
@@ -39,11 +35,16 @@ def _tests(scope: Scope, naming: Naming, certain: bool = True) -> Iterator[tuple
                 surely = (collected and "ABC" not in bases) or bases.endswith("TestCase")
                 inner = Naming((*naming.functions, "test"), naming.classes) if "Test" in bases else naming
                 yield from _tests(child, inner, plain and surely)
-        elif _is_named(child.name, naming.functions) and not _is_fixture(child):
+        elif _is_named(child.name, naming.functions) and not child.is_fixture:
             yield child, plain
 
 
 def _is_excused(test: Scope) -> bool:
+    """Whether it is checked at teardown or by doctest, or is not meant to run."""
+    if any(s.name in _TEARDOWNS and any(assertions(s)) for s in (test.parent or test).children):
+        return True
+    if ">>> " in (ast.get_docstring(test.node, clean=False) or ""):
+        return True
     marks = (decorator for scope in test.outwards() for decorator in scope.decorators)
     return any(last_name(node) in _EXCUSES for node in (*marks, *test.calls))
 
@@ -70,7 +71,7 @@ def _add_helper(found: Scan, function: Scope) -> None:
     names = [function.name]
     if function.name in ("__init__", "__call__", "__exit__", "__aexit__") and function.parent:
         names = [function.parent.name]
-    if not _is_fixture(function):
+    if not function.is_fixture:
         asserts = asserts_directly(function)
     else:
         # What it asserts while setting up says nothing about the test, but it can hand over a checker.

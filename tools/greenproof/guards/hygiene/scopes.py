@@ -62,6 +62,7 @@ class Scope:
         self.raises: list[ast.Raise] = []
         self.guards: list[Guard] = []
         self.reads: list[ast.Name] = []
+        self.awaited: set[str] = set()  # the names of what it calls and awaits at once
         self.yield_line = 0
         if isinstance(node, Function):
             self._add_parameters(node.args)
@@ -129,9 +130,15 @@ class Scope:
         elif kind is ast.Import or kind is ast.ImportFrom:
             self._add_import(node)
             return False
+        elif kind is ast.Await:
+            self.awaited.add(last_name(node.value))
         elif kind is ast.Yield:
             self.yield_line = node.lineno
         return self._with_main or not (kind is ast.If and _is_main_guard(node))
+
+    @property
+    def is_fixture(self) -> bool:
+        return any(last_name(decorator).endswith("fixture") for decorator in self.decorators)
 
     def with_nested(self) -> Iterator["Scope"]:
         yield self

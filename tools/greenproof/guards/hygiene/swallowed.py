@@ -123,7 +123,9 @@ def _may_catch(guard: Guard) -> bool:
 def _helper_calls(scope: Scope) -> list[Check]:
     functions = (child for outer in scope.outwards() for child in outer.children if child.is_function)
     helpers = {function.name for function in functions if any(assertions(function))}
-    return [call for call in scope.calls if last_name(call) in helpers]
+    statements = (node.value for node in ast.walk(scope.node) if isinstance(node, ast.Expr))
+    calls = (value.value if isinstance(value, ast.Await) else value for value in statements)
+    return [call for call in calls if call in scope.calls and last_name(call) in helpers]
 
 
 def swallowed_assertions(path: str, scope: Scope, is_test: bool) -> Iterator[Finding]:

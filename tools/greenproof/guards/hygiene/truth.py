@@ -140,6 +140,8 @@ def _compares_with_itself(scope: Scope, condition: ast.expr) -> bool:
         ):
             if type(left) is not type(right) or last_name(left) != last_name(right):
                 return False
+            if scope.meanings(left):
+                return False  # an import's attribute: the line shows that it exists
             if ast.dump(left) != ast.dump(right) or any(isinstance(n, ast.Call) for n in ast.walk(left)):
                 return False
             contrasts = (isinstance(c, ast.UnaryOp) or _is_contrast(c) for _, c in _claims(scope))
@@ -162,12 +164,22 @@ def _marks_the_good_branch(scope: Scope, node: ast.stmt | ast.expr) -> bool:
     return any(within(node, block) for block in branches) and any(failures(scope))
 
 
+def _tries_short_circuit(scope: Scope, condition: ast.expr) -> bool:
+    """`True or explode`, where reaching the undefined name is the failure."""
+    match condition:
+        case ast.BoolOp(ast.Or(), [ast.Constant(), ast.Name(name)]):
+            return not scope.lookup(name)[1]
+    return False
+
+
 def always_true(path: str, scope: Scope) -> Iterator[Finding]:
     for node, condition in _claims(scope):
         why = why_true(condition)
         if not why and _compares_with_itself(scope, condition):
             why = "it compares a value with itself"
         if not why or (isinstance(condition, ast.Constant) and _marks_the_good_branch(scope, node)):
+            continue
+        if _tries_short_circuit(scope, condition):
             continue
         fix = "assert something that the code under test can get wrong"
         if isinstance(condition, ast.Tuple):

@@ -94,6 +94,16 @@ def _is_cut_short(scope: Scope, call: ast.Call) -> bool:
     return False
 
 
+def _is_waited_for(function: Scope) -> bool:
+    """Whether this module runs a coroutine to its end, as opposed to handing it to a task or a server."""
+    *_, module = function.outwards()
+    for scope in module.with_nested():
+        runs = (call for call in scope.calls if last_name(call) in ("run", "run_until_complete"))
+        if function.name in scope.awaited or any(function.name in map(last_name, run.args) for run in runs):
+            return True
+    return function.is_fixture
+
+
 def real_waits(path: str, scope: Scope, is_test: bool) -> Iterator[Finding]:
     for call in scope.calls:
         if not 0 < len(call.args) + len(call.keywords) <= 3:
@@ -110,9 +120,9 @@ def real_waits(path: str, scope: Scope, is_test: bool) -> Iterator[Finding]:
         is_long = sleep != "time.sleep" and seconds >= _FOREVER_SECONDS
         if is_long and _is_cut_short(scope, call):
             continue
-        message = f"{sleep} waits {seconds:g} s of real time"
+        message = f"{sleep} waits in real time, for {seconds:g} s"
         fix = "wait for the event itself, or inject a clock (greenproof.testing.FakeClock)"
-        may_be_cancelled = is_long and not is_test
+        may_be_cancelled = is_long and not is_test and not _is_waited_for(scope)
         if may_be_cancelled:
             message += " unless its task is cancelled"
             fix = "to hang until cancelled, write `await asyncio.Event().wait()`"
