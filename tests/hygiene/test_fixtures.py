@@ -1,6 +1,7 @@
 """The fixtures, and the check after each test, in a real pytest."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -83,3 +84,10 @@ def test_without_settings_only_on_request(repo, head, summary):
     )
     repo.write({"test_a.py": f"{head}\n{tests}", "theirs.py": THEIRS})
     assert summary in repo.sh(f"{PYTEST} -p theirs").out
+
+
+def test_the_manuals_examples_pass(repo):
+    manual = Path(__file__).parents[2].joinpath("docs/testing.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)
+    repo.write({"greenproof.toml": ""} | {f"test_{index}.py": block for index, block in enumerate(blocks)})
+    assert f"= {len(blocks)} passed in" in repo.sh(PYTEST).out

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import field
 
-from greenproof.core.settings.declare import Safe, Table, reason, setting
+from greenproof.core.settings.declare import Safe, Table, setting
 
 # As people say them. No import has these names, so such a ban would never find anything.
 _FULL_NAMES = {
@@ -33,7 +33,7 @@ def _check_text(text: str) -> None:
 
 class Ban(Table):
     path: Annotated[str, setting(Safe.WIDER, "The files in which it is banned.", pattern=r"\S")]
-    reason: Annotated[str, reason("Why, and what to use instead.")]
+    reason: Annotated[str, setting(Safe.FREE, "Why, and what to use instead.", pattern=r"\S")]
     api: Annotated[str | None, setting(Safe.SAME, "A module or one of its members.")] = None
     text: Annotated[str | None, setting(Safe.SAME, "A regular expression.")] = None
     spared: Annotated[list[str], setting(Safe.FEWER, "Files under `path` that may use it.")] = field(
