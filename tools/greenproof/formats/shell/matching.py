@@ -1,0 +1,129 @@
+"""Whether a command is the one that a `runs` pattern names, and whether it does that command's work."""
+
+import functools
+import itertools
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+
+from greenproof.core.globs import name_matches
+from greenproof.formats.shell.wrappers import SHELLS, peel
+from greenproof.formats.shell.wrappers import program as program
+
+Argv = tuple[str, ...]
+
+_TEST_RUNNERS = ("pytest", "unittest", "nosetests", "nose2", "trial", "behave", "ward", "stestr")
+# Their first operand is a file or a target, where others have a subcommand.
+_WITHOUT_SUBCOMMANDS = (*_TEST_RUNNERS, "make", "tox", "nox", "just", "mypy", "flake8", "pylint", "black")
+_ALWAYS_HOLLOW = ("--help", "--version", "--dry-run", "--exit-zero")
+_HOLLOW = {
+    "pytest": "-h -V -VV --collect-only --collectonly --co --fixtures --funcargs --fixtures-per-test"
+    " --markers --setup-only --setuponly --setup-plan --setupplan --cache-show"
+    " --suppress-tests-failed-exit-code",
+    "greenproof": "-h --static --live --fix",
+    "make": "-h -v -n --just-print --recon -q --question -t --touch -i --ignore-errors",
+    "tox": "-h -n --notest -l -a --listenvs --listenvs-all --showconfig",
+    "nox": "-h -l --list --list-sessions --install-only",
+    "ruff": "-h -e --fix-only --show-files --show-settings --add-noqa",
+    "mypy": "-h -V",
+    "unittest": "-h",
+}
+_AREAS = {"coverage", "images", "offline", "quarantine", "workflows", "cassettes", "hygiene", "policy"}
+
+
+def is_test(argv: Sequence[str]) -> bool:
+    name = program(argv[0])
+    return name in _TEST_RUNNERS or (
+        name in ("manage.py", "django-admin", "django", "hatch") and "test" in argv[1:2]
+    )
+
+
+def _split(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        return text.split()
+
+
+@functools.cache
+def _layers(pattern: str) -> tuple[Argv, ...]:
+    """The pattern's wrappers and its command. Naming the interpreter adds nothing to either."""
+    argv: Sequence[str] = _split(pattern) or [""]
+    layers = []
+    while peeled := peel(argv):
+        layers += [tuple(peeled.own)] if program(argv[0]) != "python" else []
+        argv = peeled.inner
+    if program(argv[0]) in SHELLS and argv[1:] and not argv[1].startswith("-"):
+        argv = argv[1:]
+    return (*layers, tuple(argv))
+
+
+def _arguments(argv: Argv) -> list[str]:
+    """`--name=value` as two words, and paths in one spelling."""
+    words = [part for word in argv[1:] for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    return [posixpath.normpath(word) if word else word for word in words if word != "--"]
+
+
+def _same_program(wanted: str, actual: str) -> bool:
+    if "/" not in posixpath.normpath(wanted):
+        return name_matches(program(actual), program(wanted))
+    return name_matches("/" + posixpath.normpath(actual), "*/" + posixpath.normpath(wanted).lstrip("/"))
+
+
+def _has_flag(flag: str, words: list[str]) -> bool:
+    clusters = [word for word in words if re.fullmatch(r"-[a-zA-Z]{2,4}", word)] if len(flag) == 2 else []
+    return any(name_matches(word, flag) for word in words) or any(flag[1] in word for word in clusters)
+
+
+def _has_option(option: str, value: str, words: list[str]) -> bool:
+    """`-m slow` is a pair. In `-q tests` it is not, which shows when no other value follows the option."""
+    following = [after for word, after in zip(words, [*words[1:], "-"], strict=True) if word == option]
+    if any(name_matches(word, value) for word in following) or option + value in words:
+        return True
+    operands = [word for before, word in zip(["", *words], words, strict=False) if before not in ("-k", "-m")]
+    return any(word.startswith("-") for word in following) and any(name_matches(w, value) for w in operands)
+
+
+def _fits(wanted: Argv, actual: Argv) -> bool:
+    if not _same_program(wanted[0], actual[0]):
+        return False
+    needed, words = _arguments(wanted), _arguments(actual)
+    if needed and re.fullmatch(r"[a-z][\w-]*", needed[0]) and program(actual[0]) not in _WITHOUT_SUBCOMMANDS:
+        earlier = words[: words.index(needed[0])] if needed[0] in words else []
+        if any("-" not in (a[:1], b[:1]) for a, b in zip(["", *earlier], earlier, strict=False)):
+            return False  # another subcommand comes first
+    excluded = {after for word, after in itertools.pairwise(words) if word in ("--ignore", "--deselect")}
+    for before, word in zip(["", *needed], needed, strict=False):
+        if word.startswith("-"):
+            found = _has_flag(word, words)
+        elif before.startswith("-"):
+            found = _has_option(before, word, words)
+        else:
+            found = any(name_matches(other, word) for other in words if other not in excluded)
+        if not found:
+            return False
+    return True
+
+
+def names(pattern: str, layers: Sequence[Argv]) -> bool:
+    """Whether the last layer is the pattern's command, under the wrappers that the pattern has."""
+    *wrappers, command = _layers(pattern)
+    outer = iter(layers[:-1])
+    return _fits(command, layers[-1]) and all(any(_fits(w, layer) for layer in outer) for w in wrappers)
+
+
+def hollow(pattern: str, layers: Sequence[Argv], pytest_options: str = "") -> str:
+    """The argument that keeps the last layer from doing its work, unless the pattern spells it out."""
+    name, words = program(layers[-1][0]), _arguments(layers[-1])
+    spelled = {word for layer in _layers(pattern) for word in _arguments(layer)}
+    if name == "pytest":
+        words += _arguments(("", *_split(pytest_options)))
+    flags = (*_ALWAYS_HOLLOW, *_HOLLOW.get(name, "").split())
+    found = [word for word in words if word in flags]
+    if is_test(layers[-1]):
+        found += [w for layer in layers if program(layer[0]) == "greenproof" for w in layer if w == "--live"]
+    if name == "greenproof" and words[:1] == ["check"] and not spelled & _AREAS:
+        areas = [word for before, word in itertools.pairwise(words) if word in _AREAS and before != "--base"]
+        found += [" ".join(areas)] if areas and set(areas) != _AREAS else []
+    return next((word for word in found if word not in spelled), "")

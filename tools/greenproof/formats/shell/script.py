@@ -1,0 +1,58 @@
+"""A step's script with its `${{ }}` filled in, which is all that the shell gets to see."""
+
+import re
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from greenproof.core.finding import Place
+from greenproof.core.project import Project, once
+from greenproof.formats.shell.text import File, caused_by, cut, join, scalar_text, unknown
+from greenproof.formats.shell.tree import WORKSPACE
+from greenproof.formats.yaml_tree import Node
+
+Fill = Callable[[str], str | None]
+EXPRESSION = re.compile(r"\$\{\{((?:'[^']*'|[^'])*?)\}\}")
+_GAP = "\ue000"  # how `formats.actions` marks an unknown part of a value
+
+
+class Script(Struct, frozen=True):
+    text: str
+    place: Place
+    shell: str
+    windows: bool
+    cwd: str
+    env: dict[str, str]
+    lists_reruns: bool = False
+
+
+@once
+def _file(project: Project, path: str) -> File:
+    return File(path, project.text(path))
+
+
+@once
+def written(project: Project, node: Node) -> str:
+    """A scalar's value, traced to its file."""
+    return scalar_text(_file(project, node.path), node)
+
+
+def with_gaps(value: str | None, name: str) -> str:
+    """The value, with a character of ours for each part that is unknown."""
+    if value is not None and _GAP not in value:
+        return value
+    first, *rest = (_GAP if value is None else value).split(_GAP)
+    return join(
+        [first, *(each for index, part in enumerate(rest) for each in (unknown(name, identity=index), part))]
+    )
+
+
+def filled(text: str, fill: Fill) -> str:
+    parts, position = [], 0
+    for found in EXPRESSION.finditer(text) if "${{" in text else ():
+        expression = found[1].strip()
+        value = WORKSPACE if expression == "github.workspace" else fill(expression)
+        value = caused_by(with_gaps(value, cut(text, *found.span())), cut(text, *found.span()))
+        parts += [cut(text, position, found.start()), value]
+        position = found.end()
+    return join([*parts, cut(text, position)]) if parts else text

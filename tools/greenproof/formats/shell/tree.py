@@ -1,0 +1,71 @@
+"""The checkout as a script sees it, and a record of the files that were looked at."""
+
+import contextlib
+import hashlib
+import os
+import posixpath
+
+from greenproof.core.files import decode, read_bytes
+from greenproof.core.finding import Unjudged
+from greenproof.core.listing import GENERATED_FOLDERS, is_environment
+from greenproof.core.project import Project, once
+from greenproof.formats.shell.text import File, file_text, is_known
+
+WORKSPACE = "/github/workspace"  # stands for the top of the checkout
+MAX_SCRIPT_BYTES = 1 << 20
+_KINDS = ("", "file", "folder")
+
+
+def absolute(cwd: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(cwd, path.replace("\\", "/")))
+
+
+def from_workspace(path: str) -> str | None:
+    inside = is_known(path) and "\0" not in path and f"{path}/".startswith(f"{WORKSPACE}/")
+    return path[len(WORKSPACE) + 1 :] if inside else None
+
+
+@once
+def _kind(project: Project, path: str) -> str:
+    """An environment or a cache is on this machine only, and not in a fresh checkout."""
+    full, folders = os.path.join(project.top, path), path.split("/")
+    if not os.path.exists(full) or GENERATED_FOLDERS.intersection(folders):
+        return ""
+    if any(is_environment(project.top.joinpath(*folders[: end + 1])) for end in range(len(folders))):
+        return ""
+    return "folder" if os.path.isdir(full) else "file"
+
+
+@once
+def _content(project: Project, path: str) -> tuple[str | None, str]:
+    with contextlib.suppress(Unjudged):
+        data = read_bytes(project.top, path, MAX_SCRIPT_BYTES)
+        file = File(project.relative(project.top / path), decode(path, data))
+        return file_text(file), hashlib.sha256(data).hexdigest()[:32]
+    return None, "unreadable"
+
+
+def unchanged(project: Project, reads: dict[str, str]) -> bool:
+    return all(
+        (_kind(project, path) if stamp in _KINDS else _content(project, path)[1]) == stamp
+        for path, stamp in reads.items()
+    )
+
+
+class Tree:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.reads: dict[str, str] = {}
+
+    def kind(self, path: str) -> str:
+        """`file`, `folder`, or nothing."""
+        if (inside := from_workspace(path)) is None:
+            return ""
+        self.reads.setdefault(inside, kind := _kind(self.project, inside))
+        return kind
+
+    def text(self, path: str) -> str | None:
+        if self.kind(path) != "file" or (inside := from_workspace(path)) is None:
+            return None
+        text, self.reads[inside] = _content(self.project, inside)
+        return text

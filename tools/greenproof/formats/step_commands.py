@@ -1,0 +1,174 @@
+"""Working out the commands of a workflow's steps, for each matrix leg and each call's inputs."""
+
+import contextlib
+import os
+import posixpath
+import re
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from greenproof.core.finding import Unjudged
+from greenproof.core.project import Project
+from greenproof.formats.actions.evaluate import render
+from greenproof.formats.actions.matrix import legs
+from greenproof.formats.actions.model import Job, Step, Workflow
+from greenproof.formats.actions.values import UNKNOWN as GAP
+from greenproof.formats.shell.journal import word_at
+from greenproof.formats.shell.results import Outcome
+from greenproof.formats.shell.script import Script, filled, with_gaps, written
+from greenproof.formats.shell.step import follow
+from greenproof.formats.shell.text import UNKNOWN
+from greenproof.formats.shell.tree import WORKSPACE, Tree
+from greenproof.formats.steps import Listing, WorkflowListing, action_of, callee_of
+from greenproof.formats.yaml_tree import Node
+
+
+class _Scope(Struct):
+    job: Job
+    matrix: dict[str, Any] | None
+    inputs: dict[str, str] | None
+    env: dict[str, str]
+    carried: dict[str, str]  # what earlier steps wrote to $GITHUB_ENV
+    action_path: str = ""
+
+
+def _scalars(node: Node | None) -> Iterator[Node]:
+    if node is not None:
+        yield from [node] if node.text else ()
+        for child in (*node.items, *node.entries.values()):
+            yield from _scalars(child)
+
+
+class _Lister:
+    def __init__(self, project: Project) -> None:
+        self.project, self.tree = project, Tree(project)
+        self.listings: dict[str, Listing] = {}
+        self.outcomes: dict[Hashable, Outcome] = {}
+
+    def depends_on(self, path: str) -> None:
+        inside = os.path.relpath(self.project.root / path, self.project.top).replace(os.sep, "/")
+        self.tree.text(f"{WORKSPACE}/{inside}")
+
+    def fill(self, expression: str, scope: _Scope) -> str | None:
+        """A plain reference keeps the place where its value is written."""
+        context, _, name = expression.partition(".")
+        traced = {
+            "env": scope.env,
+            "inputs": scope.inputs or {},
+            "github": {"action_path": scope.action_path},
+        }
+        if value := traced.get(context, {}).get(name):
+            return value
+        if not re.search(r"(?i)\b(matrix|inputs|env)\b|^['\d]", expression):
+            return None
+        known = {"env": scope.env, "inputs": scope.inputs}
+        contexts: dict[str, Any] = {
+            title: {
+                key: {"true": True, "false": False}.get(value, value) if title == "inputs" else value
+                for key, value in values.items()
+            }
+            for title, values in known.items()
+            if values is not None
+            and all(
+                name in values and not UNKNOWN.search(values[name])
+                for name in re.findall(rf"\b{title}\.([\w-]+)", expression)
+            )
+        }
+        value = render(
+            f"${{{{ {expression} }}}}", contexts | ({} if scope.matrix is None else {"matrix": scope.matrix})
+        )
+        sources = _scalars(scope.job.node.get("strategy")) if context == "matrix" else ()
+        return next((written(self.project, node) for node in sources if node.text == value), value)
+
+    def text(self, node: Node | None, scope: _Scope) -> str:
+        return filled(written(self.project, node), lambda each: self.fill(each, scope)) if node else ""
+
+    def values(self, node: Node | None, scope: _Scope) -> dict[str, str]:
+        return {name: self.text(value, scope) for name, value in node.entries.items()} if node else {}
+
+    def inputs(self, declared: Node | None, given: Node | None, scope: _Scope) -> dict[str, str]:
+        entries = declared.entries.items() if declared else ()
+        empty = {"boolean": "false", "number": "0"}
+        defaults = {
+            name: self.text(n.get("default"), scope) or empty.get(n.text_at("type") or "", "")
+            for name, n in entries
+        }
+        return defaults | self.values(given, scope)
+
+    def job(self, job: Job, key: str, inputs: dict[str, str] | None) -> None:
+        matrices: list[Any] = [None]
+        with contextlib.suppress(Unjudged):
+            matrices = legs(job) or matrices
+        self.depends_on(job.workflow.path)
+        callee, passed = callee_of(self.project, job), []
+        if job.uses and job.uses[:1] in ".$":
+            self.tree.text(f"{WORKSPACE}/{job.uses[2:]}")
+        for matrix in matrices:
+            scope = _Scope(job, matrix, inputs, {}, {})
+            scope.env = self.values(job.workflow.node.get("env"), scope) | self.values(
+                job.node.get("env"), scope
+            )
+            self.steps(job.steps, key, scope)
+            declared = callee.events["workflow_call"].get("inputs") if callee else None
+            if callee and (given := self.inputs(declared, job.node.get("with"), scope)) not in passed:
+                passed.append(given)
+                for inner in callee.jobs.values():
+                    self.job(inner, f"{key}/{inner.id}", given)
+
+    def steps(self, steps: list[Step], key: str, outer: _Scope) -> None:
+        for step in steps:
+            scope = replace(outer, env=outer.env | outer.carried)
+            scope.env = scope.env | self.values(step.node.get("env"), scope)
+            listing = self.listings.setdefault(f"{key}/{step.index}", Listing())
+            listing.env = {
+                name: word_at(value, step.place) for name, value in scope.env.items()
+            } | listing.env
+            if step.run:
+                self.script(step, scope, listing)
+            elif step.uses and step.uses[:1] in ".$":
+                folder = posixpath.normpath(f"{WORKSPACE}/{step.uses[2:]}")
+                self.tree.text(f"{folder}/action.yml")
+                self.tree.text(f"{folder}/action.yaml")
+                if action := action_of(self.project, step):
+                    inputs = self.inputs(action.node.get("inputs"), step.node.get("with"), scope)
+                    self.steps(
+                        action.steps, f"{key}/{step.index}", replace(scope, inputs=inputs, action_path=folder)
+                    )
+
+    def script(self, step: Step, scope: _Scope, listing: Listing) -> None:
+        machines = " ".join(self.text(node, scope) for node in _scalars(scope.job.node.get("runs-on")))
+        shell, cwd = (self.text(step.run_setting(key), scope) for key in ("shell", "working-directory"))
+        env = scope.env | ({"GITHUB_ACTION_PATH": scope.action_path} if scope.action_path else {})
+        text, windows = self.text(step.node.get("run"), scope), "windows" in machines.lower() and not shell
+        key = (id(listing), text, shell, windows, cwd, *env.items())
+        if key not in self.outcomes:
+            script = Script(
+                text, step.place, "" if UNKNOWN.search(shell) else shell, windows, cwd, env, lists_reruns=True
+            )
+            outcome = self.outcomes[key] = follow(self.project, script, ())
+            listed = {
+                (command.place, command.argv, command.wrappers, command.cwd) for command in listing.commands
+            }
+            listing.commands += [
+                c for c in outcome.commands if (c.place, c.argv, c.wrappers, c.cwd) not in listed
+            ]
+            listing.problem = listing.problem or outcome.problem
+            self.tree.reads |= {
+                path: stamp
+                for path, stamp in outcome.reads.items()
+                if stamp != "file" or path not in self.tree.reads
+            }
+        endings = [each.env for each in self.outcomes[key].exits if each.ok]
+        for name in {name for each in endings for name in each}:
+            values = {each.get(name) for each in endings}
+            scope.carried[name] = with_gaps(values.pop() if len(values) == 1 else GAP, f"${name}")
+
+
+def list_workflow(project: Project, workflow: Workflow) -> WorkflowListing:
+    lister = _Lister(project)
+    for job in workflow.jobs.values():
+        lister.job(job, job.id, None)
+    return WorkflowListing(lister.listings, lister.tree.reads)

@@ -1,0 +1,168 @@
+"""Which commands the steps of the workflows run, and which jobs are the offline ones."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from greenproof.core import locate
+from greenproof.core.cache import cached_map
+from greenproof.core.finding import Problem, Unjudged
+from greenproof.core.globs import name_matches
+from greenproof.core.project import Project, once
+from greenproof.formats.actions.model import (
+    Action,
+    Job,
+    Step,
+    Workflow,
+    called_workflow,
+    load_workflows,
+    local_action,
+)
+from greenproof.formats.shell.matching import program
+from greenproof.formats.shell.results import Command, Word
+from greenproof.formats.shell.tree import unchanged
+
+
+class Listing(Struct, array_like=True):
+    env: dict[str, Word] = {}
+    commands: list[Command] = []
+    problem: Problem | None = None
+
+
+class WorkflowListing(Struct):
+    steps: dict[str, Listing]  # by the ids and indexes that lead to the step
+    reads: dict[str, str]
+
+
+class StepRun(Struct, eq=False):
+    job: Job
+    step: Step
+    env: dict[str, Word]  # the workflow's, the job's and the step's
+    commands: list[Command]  # of all matrix legs
+    problem: Problem | None  # why there may be more
+    callers: tuple[Job, ...]  # the jobs that call its workflow, outermost first
+    via: tuple[Step, ...]  # the steps that use its composite action, outermost first
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.job.workflow
+
+
+def callee_of(project: Project, job: Job) -> Workflow | None:
+    """None too for a broken one, which the workflows area reports."""
+    with contextlib.suppress(Unjudged):
+        return called_workflow(project, job)
+    return None
+
+
+def action_of(project: Project, step: Step) -> Action | None:
+    with contextlib.suppress(Unjudged):
+        return local_action(project, step)
+    return None
+
+
+@once
+def _listings(project: Project) -> dict[str, WorkflowListing | Problem]:
+    workflows = {workflow.path: workflow for workflow in load_workflows(project)[0]}
+
+    def compute(path: str) -> WorkflowListing:
+        from greenproof.formats.step_commands import list_workflow
+
+        return list_workflow(project, workflows[path])
+
+    found = cached_map(
+        project.root,
+        "commands",
+        compute,
+        [(path,) for path in workflows],
+        WorkflowListing,
+        pool_bytes=sys.maxsize,
+        fresh=lambda listing: bool(listing.reads) and unchanged(project, listing.reads),
+    )
+    return dict(zip(workflows, found, strict=True))
+
+
+@once
+def job_steps(project: Project, job: Job) -> list[StepRun]:
+    """In order, with the steps of local composite actions and of the local workflows that it calls."""
+    whole = _listings(project)[job.workflow.path]
+
+    def of_steps(
+        steps: list[Step], key: str, jobs: tuple[Job, ...], via: tuple[Step, ...]
+    ) -> Iterator[StepRun]:
+        for step in steps:
+            found = (
+                Listing(problem=whole) if isinstance(whole, Problem) else whole.steps[f"{key}/{step.index}"]
+            )
+            yield StepRun(jobs[-1], step, found.env, found.commands, found.problem, jobs[:-1], via)
+            if action := step.uses and action_of(project, step):
+                yield from of_steps(action.steps, f"{key}/{step.index}", jobs, (*via, step))
+
+    def of_job(jobs: tuple[Job, ...]) -> Iterator[StepRun]:
+        yield from of_steps(jobs[-1].steps, "/".join(each.id for each in jobs), jobs, ())
+        if callee := jobs[-1].uses and callee_of(project, jobs[-1]):
+            for inner in callee.jobs.values():
+                yield from of_job((*jobs, inner))
+
+    return list(of_job((job,)))
+
+
+def all_jobs(project: Project) -> list[Job]:
+    return [job for workflow in load_workflows(project)[0] for job in workflow.jobs.values()]
+
+
+@once
+def all_steps(project: Project) -> list[StepRun]:
+    """A workflow that can only be called, and is called here, appears once for each call."""
+    jobs = all_jobs(project)
+    called = {callee_of(project, job) for job in jobs if job.uses}
+    starting = (job for job in jobs if job.workflow not in called or len(job.workflow.events) > 1)
+    return [run for job in starting for run in job_steps(project, job)]
+
+
+def run_mode(command: Command) -> str:
+    """`guarded`, `live` or `unguarded` for a command under `greenproof run`, else nothing."""
+    flags = [word for layer in command.wrappers if program(layer[0]) == "greenproof" for word in layer]
+    modes = (
+        mode for mode in ("live", "unguarded") for flag in flags if flag[2:] and f"--{mode}".startswith(flag)
+    )
+    return next(modes, "guarded") if flags else ""
+
+
+@once
+def _is_this_project(project: Project, cwd: str | None) -> bool:
+    if cwd is None:
+        return True
+    root = locate.settings_root(str(project.top / cwd))
+    return (
+        root == str(project.root) if root else not project.settings_file.text or project.root == project.top
+    )
+
+
+def runs_here(project: Project, command: Command) -> bool:
+    """Whether the command runs in this project, and not in another of the same repository."""
+    return _is_this_project(project, command.cwd)
+
+
+def names_job(pattern: str, job: Job) -> bool:
+    """`test` or `ci.yml:test`."""
+    file, _, name = pattern.lower().rpartition(":")
+    return name_matches(job.id.lower(), name) and name_matches(
+        job.workflow.file.lower(), file.rpartition("/")[2] or "*"
+    )
+
+
+@once
+def offline_jobs(project: Project) -> list[Job]:
+    """Those that the settings name, or else each job with a guarded `greenproof run` in this project."""
+    if (patterns := project.settings.offline.jobs) is not None:
+        return [job for job in all_jobs(project) if any(names_job(pattern, job) for pattern in patterns)]
+    guarded = (
+        run.job
+        for run in all_steps(project)
+        for c in run.commands
+        if run_mode(c) == "guarded" and runs_here(project, c)
+    )
+    return list(dict.fromkeys(guarded))
