@@ -1,0 +1,132 @@
+"""E-mail addresses, phone numbers and card numbers."""
+
+import re
+from collections.abc import Iterator
+
+from greenproof.formats.placeholders import is_opaque
+from greenproof.formats.secrets import linear
+from greenproof.guards.cassettes import PERSONAL, SECRET
+from greenproof.guards.cassettes.leak import Hit
+
+EMAIL = r"[[:alnum:]][\w.+-]*@(?:[[:alnum:]][[:alnum:]-]*\.)+(?:[a-z]{2,}|[A-Z]{2,})"
+PHONE = r"\+[1-9](?:[ .()-]{0,2}\d){8,14}|(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[.-])\d{3}[.-]\d{4}"
+CARD = r"\b[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})\b"
+
+# Without a list, `app@agent.tool` and `logo@2x.png` would be addresses. Any two letters may be a country.
+_TOP_LEVEL = re.compile(
+    rb"(?!js|ts)[a-z]{2}|com|org|net|edu|gov|mil|int|info|biz|name|pro|dev|app|xyz|tech|cloud|online|site"
+    rb"|store|email|mail|blog|live|life|club|space|website|digital|agency|studio|design|media|news|health|law"
+    rb"|legal|bank|finance|capital|ventures|group|global|world|team|company|solutions|systems|services|network"
+    rb"|software|consulting|academy|school|university|art|one|top|work|link|page|social|eco|coop|aero|travel"
+    rb"|museum|asia|africa|berlin|london|nyc|paris|tokyo|swiss|cat|eus|scot|wales|inc|llc|ltd|gmbh|mobi|shop"
+)
+_NOBODYS_DOMAIN = re.compile(
+    rb"(?:^|\.)example\.[a-z]+(?:\.[a-z]{2})?$"
+    rb"|(?:^|\.)(?:(?:your|my)-?(?:domain|company|email)|domain|company|test|acme|gserviceaccount)\.com$"
+)
+_NOBODYS_MAILBOX = re.compile(
+    rb"git|(?:no|do-?not)[_-]?reply|support|help|info|sales|security|contact|privacy|legal|abuse|press|billing"
+    rb"|hello|team|feedback|postmaster|webmaster|example|user(?:name)?|you|your[\w.-]*(?:name|email)|foo"
+)
+# Ranges that are kept for fiction, and North America's toll-free ones.
+_NOBODYS_PHONE = re.compile(
+    rb"1?(?:(?:\d{3})?55501\d\d|555\d{7}|8(?:00|33|44|55|66|77|88)\d{7}|0?1?23456789?0?)"
+    rb"|(?:440?|0)(?:7700900|2079460|1632960)\d{3}|\d{0,3}(\d)\1{6,}"
+)
+_ISSUED = re.compile(
+    rb"4\d{15}(?:\d{3})?|(?:5[1-5]|2[3-6]|22(?=[2-9])|27(?=[0-2])|35|62|65)\d{14}|6(?:011|4[4-9]\d)\d{12}"
+    rb"|3[47]\d{13}|3[068]\d{12}"
+)
+# Published by payment providers for tests. Those made of three digits or fewer need no entry.
+_TEST_CARDS = {
+    b"378282246310005",
+    b"371449635398431",
+    b"4012888888881881",
+    b"4000056655665556",
+    b"5200828282828210",
+}
+_LABEL = re.compile(rb"([\w-]*)[\"']?\s*[:=]\s*([\"']?)$")
+_NUMBER_LABEL = re.compile(
+    r"(?i:\b|_)ids?$|[a-z]Ids?$|(?i:seed|time|stamp|hash|nonce|cursor|token|_at$|^id$)"
+)
+_CARD_LABEL = re.compile(r"(?i)card|\bpan\b|^cc|number")
+
+
+def digits_of(value: bytes) -> bytes:
+    return re.sub(rb"\D", b"", value)
+
+
+def is_phone(value: bytes) -> bool:
+    digits = digits_of(value)
+    if not re.fullmatch(rb"[\d ().+-]+(?: ?(?:x|ext\.?) ?\d+)?", value) or not 7 <= len(digits) <= 15:
+        return False
+    return not _NOBODYS_PHONE.fullmatch(digits)
+
+
+def is_card(value: bytes, label: str = "", quoted: bool = True) -> bool:
+    """One long number in ten passes the Luhn test, so one stored as a number needs a telling label."""
+    digits = digits_of(value)
+    if not _ISSUED.fullmatch(digits) or digits in _TEST_CARDS or len(set(digits)) <= 3:
+        return False
+    if _NUMBER_LABEL.search(label) or not (quoted or _CARD_LABEL.search(label)):
+        return False
+    weighted = ((digit - 48) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
+    return sum(number // 10 + number % 10 for number in weighted) % 10 == 0
+
+
+def find_emails(view: bytes) -> Iterator[Hit]:
+    for match in linear(EMAIL).finditer(view):
+        start, end = match.span()
+        start += view[start - 1 : start + 1] in (b"\\n", b"\\t", b"\\r")
+        mailbox, _, domain = view[start:end].rpartition(b"@")
+        if re.search(rb"://(?:[^\s/@\"]*:)?$", view[max(0, start - 100) : start]):  # a URL's user
+            if view[start - 1] == ord("/") and is_opaque(mailbox, 20):
+                yield Hit(start, start + len(mailbox), SECRET, "a token in a URL")
+        elif not (
+            not mailbox
+            or len(mailbox) > 64
+            or view[end : end + 1] == b"("  # a matrix product
+            or not _TOP_LEVEL.fullmatch(domain.lower().rpartition(b".")[2])
+            or _NOBODYS_DOMAIN.search(domain.lower())
+            or _NOBODYS_MAILBOX.fullmatch(mailbox.lower())
+        ):
+            yield Hit(start, end, PERSONAL, "an e-mail address")
+
+
+def _stands_alone(view: bytes, start: int, end: int) -> bool:
+    """Not a part of a longer number, an id or base64."""
+    glued_left = re.search(rb"(?:(?<!\\)[\w+]|\d[.-]|[A-Za-z]-)$", view[max(0, start - 2) : start])
+    return not glued_left and not re.match(rb"\w|[.-]\d", view[end : end + 2])
+
+
+def find_phones(view: bytes) -> Iterator[Hit]:
+    for match in linear(PHONE).finditer(view):
+        start, end = match.span()
+        if view[max(0, start - 2) : start] in (b"1-", b"1."):
+            start -= 2
+        if american := re.match(rb"\+1(?:\D*\d){10}(?!\d)", view[start:end]):
+            end = start + american.end()
+        value, digits = view[start:end], digits_of(view[start:end])
+        is_decimal = re.fullmatch(rb"\+\d+\.\d+(?:[ -].*)?", value) and not american
+        is_short = len(digits) < 10 or (value.startswith(b"+1") and not (american and digits[1] > ord("1")))
+        if not (is_decimal or is_short) and _stands_alone(view, start, end) and is_phone(value):
+            yield Hit(start, end, PERSONAL, "a phone number")
+
+
+def find_cards(view: bytes) -> Iterator[Hit]:
+    for match in linear(CARD).finditer(view):
+        start, end = match.span()
+        before, after = view[max(0, start - 60) : start], view[end : end + 6]
+        in_table = not match[0].isdigit() and (
+            re.search(rb"\b\d{4} $", before) or re.match(rb" \d{4}\b", after)
+        )
+        if in_table or before.endswith((b".", b"/", b"-")) or not _stands_alone(view, start, end):
+            continue
+        label = _LABEL.search(before)
+        is_number = (
+            re.search(rb'(?:":|[\[,])\s*$', before)
+            and re.match(rb"\s*[,\]}]|\n", after)
+            and match[0].isdigit()
+        )
+        if is_card(match[0], label[1].decode() if label else "", quoted=not is_number):
+            yield Hit(start, end, PERSONAL, "a card number")

@@ -1,0 +1,80 @@
+"""Who read a cassette, kept beside it because vcrpy drops keys that it does not know."""
+
+import codecs
+import hashlib
+import shlex
+from collections.abc import Iterator
+from datetime import date
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from greenproof.core.files import write_atomically
+from greenproof.core.finding import Finding, Place, Unjudged, counted
+from greenproof.core.project import Project
+from greenproof.guards.cassettes.files import REVIEW_SUFFIX, is_excused
+
+UNREVIEWED = "cassettes/unreviewed"
+Text = Annotated[str, Meta(pattern=r"\S")]
+
+
+class Review(Struct, rename="kebab", forbid_unknown_fields=True):
+    version: Literal[1]
+    sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+    reviewer: Text
+    reviewed: date
+    api_version: Text
+    expires: date
+
+
+def content_hash(data: bytes) -> str:
+    """The same for a checkout with a byte order mark or CRLF line ends."""
+    if b"\0" not in data:
+        data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    return hashlib.sha256(data).hexdigest()
+
+
+def _command(path: str) -> str:
+    return f"greenproof cassettes review {shlex.quote(path)}"
+
+
+def read_review(project: Project, path: str) -> Review | None:
+    if not project.is_file(beside := path + REVIEW_SUFFIX):
+        return None
+    try:
+        return msgspec.json.decode(project.text(beside), type=Review)
+    except (msgspec.DecodeError, RecursionError) as error:
+        cause = "it has an unknown key" if "unknown field" in str(error) else str(error)
+        raise Unjudged(f"is not a valid review: {cause}", Place(beside), _command(path)) from None
+
+
+def write_review(project: Project, path: str, review: Review) -> None:
+    text = msgspec.json.format(msgspec.json.encode(review), indent=2) + b"\n"
+    write_atomically(project.root / (path + REVIEW_SUFFIX), text)
+
+
+def judge_review(review: Review, path: str, sha256: str, today: date) -> Finding | None:
+    if review.sha256 != sha256:
+        message = f"the cassette has changed since its review on {review.reviewed}"
+        return Finding("cassettes/review-stale", message, Place(path), f"read it, then run {_command(path)}")
+    if review.expires < today:
+        fix = f"record it again if the API has moved on, read it, then run {_command(path)}"
+        return Finding(
+            "cassettes/review-expired", f"the review expired on {review.expires}", Place(path), fix
+        )
+    return None
+
+
+def unreviewed(project: Project, identities: dict[str, str]) -> Iterator[Finding]:
+    """One warning for all. An error names a file and its content, so a baseline covers no new recording."""
+    each = project.settings.rules.get(UNREVIEWED) == "error"
+    together = {} if each else dict.fromkeys(p for p in identities if not is_excused(project, UNREVIEWED, p))
+    for path, identity in identities.items():
+        if path not in together:
+            fix = f"read it for real users' data, then run {_command(path)}"
+            yield Finding(UNREVIEWED, "the cassette has no review", Place(path), fix, key=identity)
+    if together:
+        message = f"no review of {counted(len(together), 'cassette')}"
+        fix = "read each for real users' data, then run greenproof cassettes review PATH"
+        yield Finding(UNREVIEWED, message, Place(next(iter(together))), fix, key="all")
