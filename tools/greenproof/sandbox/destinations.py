@@ -53,7 +53,7 @@ def _in_range(port: int, low: int | None, high: int | None) -> bool:
 
 class Destinations:
     def __init__(self, plan: Plan) -> None:
-        self._closed_ports = {DNS_PORT, *plan.proxy_ports}
+        self.closed_ports = {DNS_PORT, *plan.proxy_ports}
         self._networks = [(ipaddress.ip_network(h), low, high) for h, low, high in plan.hosts if "/" in h]
         self._names = [rule for rule in plan.hosts if "/" not in rule[0]]
         # Every address that an allowed name has had, since a client may keep an old one.
@@ -97,7 +97,7 @@ class Destinations:
         return found
 
     def permits(self, address: Address, port: int) -> bool:
-        if port not in self._closed_ports and self.is_local(address):
+        if port not in self.closed_ports and self.is_local(address):
             return True
         if any(address in net and _in_range(port, low, high) for net, low, high in self._networks):
             return True

@@ -113,7 +113,7 @@ class Supervisor:
         if family == socket.AF_NETLINK or (family == socket.AF_UNSPEC and connects):
             return None
         target = _internet_address(raw, family or socket.AF_INET)  # a send takes AF_UNSPEC for AF_INET
-        if target and target[0].is_loopback and self._wards.own.destinations.permits(*target):
+        if target and self._wards.is_plainly_local(*target):
             return None
         caller = self._wards.caller(call.thread)
         if target is None:

@@ -59,6 +59,11 @@ class Wards:
     def __init__(self, plan: Plan) -> None:
         self.own = Ward(plan, Destinations(plan))
         self._nested: dict[int, Ward] = {}
+        self._closed_ports = set(self.own.destinations.closed_ports)
+
+    def is_plainly_local(self, address: Address, port: int) -> bool:
+        """The usual case, which is settled without finding out who calls."""
+        return address.is_loopback and port not in self._closed_ports
 
     def caller(self, thread: int) -> Caller:
         lineage = processes.lineage(thread)
@@ -76,4 +81,5 @@ class Wards:
             os.unlink(ledger_path(plan))
             os.symlink(ledger_path(outer), ledger_path(plan))
         self._nested[thread] = Ward(plan, Destinations(plan))
+        self._closed_ports |= self._nested[thread].destinations.closed_ports
         return True
