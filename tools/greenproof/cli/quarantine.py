@@ -42,7 +42,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
             command.add_argument("id", metavar="ID", type=_text, help="the test's id, as pytest prints it")
         return command
 
-    detect = action("detect", "detect", "list the tests that both passed and failed on one commit", takes_id=False)
+    detect = action(
+        "detect", "detect", "list the tests that both passed and failed on one commit", takes_id=False
+    )
     files = "JUnit reports, receipts or folders of them (default: the runs recorded here)"
     detect.add_argument("files", nargs="*", type=Path, metavar="FILE", help=files)
     detect.add_argument("--add", action="store_true", help="add the flaky tests to the register")
@@ -52,7 +54,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     diagnose = action("diagnose", "diagnose", "rerun a test under controlled changes, and name the cause")
     diagnose.add_argument("--budget", type=_at_least(1), default=300, metavar="SECONDS", help="default: 300")
-    diagnose.add_argument("pytest_args", nargs="*", metavar="PYTEST_ARG", help="how the suite is run, after --")
+    diagnose.add_argument(
+        "pytest_args", nargs="*", metavar="PYTEST_ARG", help="how the suite is run, after --"
+    )
 
     add = action("add", "edit", "list a flaky test, so that it runs without blocking")
     add.add_argument("--reason", type=_text, required=True, help="what goes wrong")

@@ -31,7 +31,9 @@ def _next_step(project: Project, verdict: Verdict) -> str:
         return "no file of this project fits that name"
     known = verdict.known
     evidence = ["--trace", known.trace or ""] if known.seed is None else ["--seed", str(known.seed)]
-    return shlex.join(["greenproof", "quarantine", "add", verdict.id, "--reason", _reason(verdict), *evidence])
+    return shlex.join(
+        ["greenproof", "quarantine", "add", verdict.id, "--reason", _reason(verdict), *evidence]
+    )
 
 
 def _as_text(project: Project, tally: Tally, flaky: list[Verdict], broken: list[Verdict]) -> Iterator[str]:
@@ -49,7 +51,13 @@ def _as_text(project: Project, tally: Tally, flaky: list[Verdict], broken: list[
 def _as_json(project: Project, tally: Tally, flaky: list[Verdict], broken: list[Verdict]) -> str:
     def row(v: Verdict) -> dict[str, object]:
         commits = [commit for commit in v.commits if commit]
-        return {"id": v.id, "failed": v.failed, "passed": v.passed, "commits": commits, "listed": _is_listed(project, v)}
+        return {
+            "id": v.id,
+            "failed": v.failed,
+            "passed": v.passed,
+            "commits": commits,
+            "listed": _is_listed(project, v),
+        }
 
     lists = {"flaky": [row(v) for v in flaky], "broken": [row(v) for v in broken]}
     return json.dumps({"version": 1, "runs": tally.runs, **lists}, indent=2)
@@ -76,7 +84,9 @@ def run_detect(args: argparse.Namespace) -> int:
     for run in read_runs(dict.fromkeys(report_files(args.files or [state] * state.is_dir()))):
         tally.add(run)
     if not (tally.numbers or tally.failed):
-        raise Unjudged("found no test results", fix="name JUnit reports, or run `greenproof run -- pytest` a few times")
+        raise Unjudged(
+            "found no test results", fix="name JUnit reports, or run `greenproof run -- pytest` a few times"
+        )
     flaky, broken = tally.verdicts()
     if args.format == "json":
         print(_as_json(project, tally, flaky, broken))

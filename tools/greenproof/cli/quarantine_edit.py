@@ -5,7 +5,9 @@ import os
 import posixpath
 
 from greenproof.cli.quarantine import DEFAULT_DAYS
-from greenproof.core.finding import Place, Problem, Unjudged
+from greenproof.cli.quarantine_progress import Progress
+from greenproof.core.finding import Place, Problem, Unjudged, counted
+from greenproof.core.outcomes import UNMASK_VARIABLE
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
 from greenproof.formats.register import Entry, Evidence, covers, load_register
@@ -19,6 +21,7 @@ from greenproof.guards.quarantine.defaults import (
     short_commit,
 )
 from greenproof.guards.quarantine.history import recent_sessions
+from greenproof.guards.quarantine.reruns import collected_ids, repeats
 from greenproof.guards.quarantine.suite import known_ids, missing_tests, nearest_id
 from greenproof.report.terminal import printable
 
@@ -54,8 +57,6 @@ def _refuse_unknown(project: Project, test: str) -> None:
         return
     if any(covers(test, ran) for session in recent_sessions(project) for ran in session.outcomes):
         return
-    from greenproof.guards.quarantine.reruns import collected_ids
-
     ids = collected_ids(project, path)
     if ids and not any(covers(test, other) for other in ids):
         raise unknown_test(project, test, "pytest does not collect it", did_you_mean(test, ids))
@@ -85,7 +86,9 @@ def new_entry(project: Project, test: str, reason: str, known: Known, args: argp
 def add_entry(project: Project, entry: Entry) -> str:
     editing.add(project, entry)
     forget_diagnosis(project, entry.id)
-    return printable(f"added {entry.id} to {project.settings.quarantine.register}: {entry.owner}, until {entry.expires}")
+    return printable(
+        f"added {entry.id} to {project.settings.quarantine.register}: {entry.owner}, until {entry.expires}"
+    )
 
 
 def run_add(args: argparse.Namespace) -> int:
@@ -107,10 +110,28 @@ def _listed_id(project: Project, typed: str) -> str:
 def run_renew(args: argparse.Namespace) -> int:
     project = Project()
     test = _listed_id(project, args.id)
-    expires = editing.expiry(project, project.settings.quarantine.max_days if args.days is None else args.days)
+    expires = editing.expiry(
+        project, project.settings.quarantine.max_days if args.days is None else args.days
+    )
     editing.renew(project, test, args.reason, expires)
     print(printable(f"renewed {test} until {expires}"))
     return 0
+
+
+def _repeats_cleanly(project: Project, test: str, repro: str, count: int) -> bool:
+    with Progress(count, "repeats") as progress:
+        for number, (rerun, outcome, output) in enumerate(repeats(project, test, repro, count), 1):
+            if outcome != "passed":
+                what = {"absent": "did not run", "skipped": "was skipped"}.get(outcome, outcome)
+                lines = [
+                    *output.splitlines()[-30:],
+                    f"{test} {what} in repeat {number} of {count}, so it stays listed",
+                ]
+                print("\n".join(map(printable, [*lines, f"repro: {UNMASK_VARIABLE}=1 {rerun}"])))
+                return False
+            progress.show(number)
+    print(counted(count, "clean repeat"))
+    return True
 
 
 def run_release(args: argparse.Namespace) -> int:
@@ -118,11 +139,9 @@ def run_release(args: argparse.Namespace) -> int:
     test, register = _listed_id(project, args.id), load_register(project)
     row = register.rows[editing.index_of(register, test)]
     if args.verify:
-        from greenproof.cli.quarantine_offline import verify_offline
-
         refuse_missing(project, test)
-        if code := verify_offline(project, test, row.entry.repro if row.entry else "", args.verify):
-            return code
+        if not _repeats_cleanly(project, test, row.entry.repro if row.entry else "", args.verify):
+            return 1
     editing.release(project, test)
     print(printable(f"released {test}: its failures block again"))
     return 0

@@ -23,7 +23,9 @@ def _recent_results(project: Project, listed: list[str]) -> dict[str, list[str]]
     """Newest first. A run in which any parameter failed is a failure."""
     results: dict[str, list[str]] = {test: [] for test in listed}
     for session in recent_sessions(project) if listed else ():
-        ran = [(test, outcome) for test, outcome in session.outcomes.items() if test.startswith(tuple(listed))]
+        ran = [
+            (test, outcome) for test, outcome in session.outcomes.items() if test.startswith(tuple(listed))
+        ]
         for entry, seen in results.items():
             outcomes = {outcome for test, outcome in ran if covers(entry, test)}
             if len(seen) < RECENT_RUNS and not outcomes.isdisjoint(FAILURES + PASSES):
@@ -34,7 +36,9 @@ def _recent_results(project: Project, listed: list[str]) -> dict[str, list[str]]
 def _describe(project: Project, standing: Standing, recent: list[str]) -> dict[str, Any]:
     row, rules = standing.row, {finding.rule.partition("/")[2] for finding in standing.findings}
     status = "invalid" if rules - {"expired", "expiring"} else next(iter(rules), "active")
-    fields = msgspec.to_builtins(row.entry) if row.entry else {"id": row.id, "owner": row.node.text_at("owner")}
+    fields = (
+        msgspec.to_builtins(row.entry) if row.entry else {"id": row.id, "owner": row.node.text_at("owner")}
+    )
     left = days_left(project, row.entry) if row.entry else None
     return fields | {"status": status, "days_left": left, "recent": recent}
 
@@ -44,7 +48,15 @@ def _cells(entry: dict[str, Any]) -> list[str]:
     recent = f"{counts['failed']} failed, {counts['passed']} passed" if counts else "no runs recorded"
     left = "" if entry["days_left"] is None else entry["days_left"]
     left = f"{left} ({entry['status']})".strip() if entry["status"] in ("invalid", "expired") else left
-    cells = entry["id"], entry["owner"], left, entry.get("expires"), entry.get("cause"), recent, entry.get("reason")
+    cells = (
+        entry["id"],
+        entry["owner"],
+        left,
+        entry.get("expires"),
+        entry.get("cause"),
+        recent,
+        entry.get("reason"),
+    )
     return [printable(" ".join(str("" if cell is None else cell).splitlines())) for cell in cells]
 
 

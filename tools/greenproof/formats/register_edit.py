@@ -129,7 +129,9 @@ def _with_block_list(register: Register) -> tuple[Register, Node]:
         edited = text.as_block(register.document.keys["tests"], tests, lines)
     else:
         return register, register.document
-    return _with_block_list(parse_register(register.path, _checked(register, edited, _values(register)).encode()))
+    return _with_block_list(
+        parse_register(register.path, _checked(register, edited, _values(register)).encode())
+    )
 
 
 def with_entry_added(register: Register, entry: Entry) -> str:

@@ -91,7 +91,7 @@ class Summary:
     def __init__(self, project: Project, entries: dict[str, Entry], warnings: list[str]) -> None:
         self.project, self.entries, self.warnings = project, entries, warnings
 
-    def _results(self, reporter: pytest.TerminalReporter) -> dict[str, str]:
+    def _results(self, reporter: "pytest.TerminalReporter") -> dict[str, str]:
         by_entry: dict[str, list[pytest.TestReport]] = {}
         for report in (report for reports in reporter.stats.values() for report in reports):
             if hasattr(report, "greenproof_listed"):
@@ -106,7 +106,7 @@ class Summary:
             return "failed, not blocking" + (f" ({crash.message.splitlines()[0][:120]})" if crash else "")
         return "skipped" if any(report.skipped for report in reports) else "passed"
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         results = self._results(terminalreporter)
         if results or self.warnings:
             terminalreporter.section(f"quarantine: {counted(len(results), 'listed test')} ran", yellow=True)

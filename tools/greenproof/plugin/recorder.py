@@ -13,6 +13,7 @@ from greenproof.core.outcomes import (
     COMMIT_PROPERTY,
     FAILURES,
     SEED_VARIABLE,
+    UNMASK_VARIABLE,
     Failure,
     Outcome,
     Session,
@@ -185,7 +186,7 @@ class Recorder:
         self._name_the_commit_in_junit()
         if self.folder:
             save_session(self.folder, f"{self.session.id}-{os.getpid()}", self.session)
-        if has_history and self.session.outcomes:
+        if has_history and self.session.outcomes and UNMASK_VARIABLE not in os.environ:  # not a probe
             remember(self.project, self.session)
 
 

@@ -88,7 +88,9 @@ def _diagnosis_name(test: str) -> str:
 
 def keep_diagnosis(project: Project, test: str, known: Known) -> None:
     with contextlib.suppress(Unjudged):
-        write_atomically(state_folder(project.root, "diagnoses") / _diagnosis_name(test), msgspec.json.encode(known))
+        write_atomically(
+            state_folder(project.root, "diagnoses") / _diagnosis_name(test), msgspec.json.encode(known)
+        )
 
 
 def forget_diagnosis(project: Project, test: str) -> None:

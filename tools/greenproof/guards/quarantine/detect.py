@@ -39,7 +39,9 @@ class JUnitNames:
             spellings = [path.removeprefix(f"{folder}/") for folder in folders_of(path)]
             for spelling in [*spellings, f"{above}/{path}"]:
                 self.files[junit_key(f"{spelling}::_")[0]].add(path)
-        self.files.update({junit_key(f"{path}::_")[0]: {path} for path in project.files if path.endswith(".py")})
+        self.files.update(
+            {junit_key(f"{path}::_")[0]: {path} for path in project.files if path.endswith(".py")}
+        )
         self.known: dict[str, str | None] = {}
 
     def _owner(self, classname: str) -> str | None:
@@ -83,7 +85,9 @@ def _sessions_in(path: Path) -> list[Session]:
     try:
         return msgspec.json.decode(read_bytes(Path(), str(path), MAX_RECEIPT_BYTES), type=Stored).sessions
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Unjudged(f"is cut short or is not a receipt: {error}", Place(str(path)), "leave it out") from None
+        raise Unjudged(
+            f"is cut short or is not a receipt: {error}", Place(str(path)), "leave it out"
+        ) from None
 
 
 def read_runs(paths: Iterable[Path]) -> Iterator[Run]:
@@ -98,7 +102,9 @@ def read_runs(paths: Iterable[Path]) -> Iterator[Run]:
                 seen.add(session.id)
                 later = [test for test, failure in session.failures.items() if failure.passed_later]
                 passed = [test for test, outcome in session.outcomes.items() if outcome in PASSES]
-                failed = {junit_key(test): 1 for test, outcome in session.outcomes.items() if outcome in FAILURES}
+                failed = {
+                    junit_key(test): 1 for test, outcome in session.outcomes.items() if outcome in FAILURES
+                }
                 yield Run(session.revision, set(map(junit_key, passed + later)), failed, path, session)
 
 
@@ -126,7 +132,9 @@ class Tally:
             self.failed[key][run.commit] += count
             if key not in self.first or key in recorded:
                 test = recorded.get(key) or self.names.test_id(key)
-                self.first[key] = Verdict(test or ".".join(key), 0, 0, [], run.known_about(test or ""), bool(test))
+                self.first[key] = Verdict(
+                    test or ".".join(key), 0, 0, [], run.known_about(test or ""), bool(test)
+                )
 
     def _passes(self, key: Key, commit: str) -> int:
         number, counts = self.numbers.get(key), self.passed[commit]

@@ -38,7 +38,9 @@ def _edit(project: Project, change: Callable[[Register], str]) -> None:
         data = project.data(path) if (project.root / path).exists() else b""
         text = change(parse_register(path, data))
         (project.root / path).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(project.root / path, text.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"))
+        write_atomically(
+            project.root / path, text.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
+        )
 
 
 def expiry(project: Project, days: int) -> date:
@@ -79,7 +81,9 @@ def renew(project: Project, test: str, reason: str, expires: date) -> None:
             cause = f"{test} has had {counted(len(entry.renewals), 'renewal')}, and max-renewals is {most}"
             raise Unjudged(cause, row.place(), "mend the test or delete it")
         renewals = [*entry.renewals, Renewal(project.today, reason, entry.expires)]
-        return with_entry_renewed(register, index, msgspec.structs.replace(entry, expires=expires, renewals=renewals))
+        return with_entry_renewed(
+            register, index, msgspec.structs.replace(entry, expires=expires, renewals=renewals)
+        )
 
     _edit(project, change)
 

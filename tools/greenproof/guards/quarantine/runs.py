@@ -11,7 +11,7 @@ from greenproof.core.outcomes import PASSES, Session
 from greenproof.core.project import Project
 from greenproof.formats.register import covers, load_register, without_parameters
 from greenproof.guards.quarantine.skips import effect, marks_by_file
-from greenproof.guards.quarantine.source_facts import Marks, Outline
+from greenproof.guards.quarantine.source.facts import Marks, Outline
 from greenproof.guards.quarantine.suite import expected_modules, folders_of, outlines
 
 

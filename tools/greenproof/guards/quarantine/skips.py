@@ -10,7 +10,7 @@ from greenproof.core.finding import Finding, Problem, Unjudged
 from greenproof.core.project import Project, once
 from greenproof.formats.pytest_config import in_test_folder, is_test_module
 from greenproof.formats.register import load_register, without_parameters
-from greenproof.guards.quarantine.source_facts import Kind, Mark, Marks, Naming
+from greenproof.guards.quarantine.source.facts import Kind, Mark, Marks, Naming
 from greenproof.guards.quarantine.suite import collected_modules, config_for, naming
 
 RETRY_FIX = "remove it; find the cause with `greenproof quarantine diagnose`, or list the test with `add`"
@@ -19,7 +19,7 @@ _IN_HELPERS = (b"mark.skip", b"unittest.skip", b"pytest.skip", b"xfail", b"flaky
 
 
 def _read_marks(path: str, data: bytes, naming: Naming | None, imported: dict[str, Kind]) -> Marks:
-    from greenproof.guards.quarantine.marks import read_marks  # a warm cache never needs it
+    from greenproof.guards.quarantine.source.marks import read_marks  # a warm cache never needs it
 
     return read_marks(path, data, naming, imported)
 

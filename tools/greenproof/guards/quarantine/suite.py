@@ -20,7 +20,7 @@ from greenproof.formats.pytest_config import (
     test_modules,
 )
 from greenproof.formats.register import without_parameters
-from greenproof.guards.quarantine.source_facts import Naming, Outline
+from greenproof.guards.quarantine.source.facts import Naming, Outline
 
 _NOT_ENTERED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
 
@@ -103,7 +103,7 @@ def expected_modules(project: Project) -> list[str]:
 
 
 def _read_outline(path: str, data: bytes, naming: Naming) -> Outline:
-    from greenproof.guards.quarantine.outline import read_outline  # a warm cache never needs it
+    from greenproof.guards.quarantine.source.outline import read_outline  # a warm cache never needs it
 
     return read_outline(path, data, naming)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from greenproof.formats.python_source import parse_python
-from greenproof.guards.quarantine.conditions import Function, Names, assignment, last_name
-from greenproof.guards.quarantine.source_facts import Naming, Outline, Test
+from greenproof.guards.quarantine.source.conditions import Function, Names, assignment, last_name
+from greenproof.guards.quarantine.source.facts import Naming, Outline, Test
 
 Definition = Function | ast.ClassDef
 MAX_CLASS_DEPTH = 20

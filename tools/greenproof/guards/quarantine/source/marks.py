@@ -4,9 +4,16 @@ import ast
 from collections.abc import Iterator
 
 from greenproof.formats.python_source import parse_python, place_of
-from greenproof.guards.quarantine.conditions import Function, Names, assignment, callee, keyword, last_name
-from greenproof.guards.quarantine.outline import Definition, Member, Walker, is_fixture, statements
-from greenproof.guards.quarantine.source_facts import Kind, Mark, Marks, Naming
+from greenproof.guards.quarantine.source.conditions import (
+    Function,
+    Names,
+    assignment,
+    callee,
+    keyword,
+    last_name,
+)
+from greenproof.guards.quarantine.source.facts import Kind, Mark, Marks, Naming
+from greenproof.guards.quarantine.source.outline import Definition, Member, Walker, is_fixture, statements
 
 _SKIP_CALLS = ("pytest.skip", "pytest.skip.Exception", "unittest.SkipTest", "unittest.case.SkipTest")
 _SETUPS = ("setUp", "setUpClass", "setUpModule", "asyncSetUp", "setup_method", "setup_class", "setup_module")

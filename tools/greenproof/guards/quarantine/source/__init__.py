@@ -1,0 +1,1 @@
+"""Tests and their marks, read from source. Nothing is imported or run."""
