@@ -146,7 +146,7 @@ class _Lister:
         key = (id(listing), text, shell, windows, cwd, *env.items())
         if key not in self.outcomes:
             script = Script(
-                text, step.place, "" if UNKNOWN.search(shell) else shell, windows, cwd, env, lists_reruns=True
+                text, step.place, "" if UNKNOWN.search(shell) else shell, windows, cwd, env, only_lists=True
             )
             outcome = self.outcomes[key] = follow(self.project, script, ())
             listed = {

@@ -12,11 +12,11 @@ from greenproof.formats.shell import syntax as sh
 from greenproof.formats.shell.choices import Undecided
 from greenproof.formats.shell.expansion import Expander, NeedsOutput, Refused, TooMuch
 from greenproof.formats.shell.journal import Journal
-from greenproof.formats.shell.state import Choice, Frame, Shell, State, Table, merge
+from greenproof.formats.shell.state import Choice, Frame, Shell, State, Table, merge, widen
 from greenproof.formats.shell.text import Mark, marks_of
 from greenproof.formats.shell.tree import Tree
 
-MAX_EFFORT = 60_000  # statements followed, over all paths
+MAX_EFFORT = 30_000  # statements followed, over all paths
 MAX_DEPTH = 24  # scripts and functions inside each other
 _ASSIGNED = re.compile(r"\b([A-Z_][A-Z\d_]*)\+?=|(PIPESTATUS|BASH_REMATCH)")
 _COMPARED = re.compile(r"(?:-(?:eq|ne|[gl][te])|[=<>]=?)\s+[\"']?(\d{1,3})\b|(?<![\w.$-])(\d{1,3})\s*[|)]")
@@ -28,8 +28,8 @@ def _parsed(source: str, _marks: tuple[Mark, ...]) -> sh.Statement:
 
 
 class Machine:
-    def __init__(self, tree: Tree, journal: Journal) -> None:
-        self.tree, self.journal = tree, journal
+    def __init__(self, tree: Tree, journal: Journal, max_paths: int) -> None:
+        self.tree, self.journal, self.max_paths = tree, journal, max_paths
         self.own: set[str] = set()  # variables that the scripts set somewhere
         self.failures = {1}  # statuses worth trying for a program that fails
         self.effort = 0
@@ -55,7 +55,8 @@ class Machine:
 
     def then(self, states: Iterable[State], statement: sh.Statement, frame: Frame) -> list[State]:
         """Go on with the statement on each path that is not leaving."""
-        return merge(end for s in states for end in ([s] if s.jump else self.run(statement, s, frame)))
+        ends = merge(end for s in states for end in ([s] if s.jump else self.run(statement, s, frame)))
+        return widen(ends) if len(ends) > self.max_paths else ends
 
     def expander(self, state: State) -> Expander:
         return Expander(state, state.status, {}, self.own)

@@ -23,7 +23,7 @@ class Script(Struct, frozen=True):
     windows: bool
     cwd: str
     env: dict[str, str]
-    lists_reruns: bool = False
+    only_lists: bool = False  # the commands matter, and the ways to end need not be exact
 
 
 @once

@@ -13,7 +13,6 @@ from greenproof.formats.shell.results import Argv, Command
 from greenproof.formats.shell.syntax import Function
 from greenproof.formats.shell.text import Origin, unknown
 
-MAX_PATHS = 48  # past this, what they differ in becomes unknown
 V = TypeVar("V")
 
 
@@ -28,7 +27,13 @@ class Table(dict[str, V]):
 
     def updated(self, changes: Mapping[str, V | None]) -> Table[V]:
         """None removes a key."""
-        return Table({key: value for key, value in {**self, **changes}.items() if value is not None})
+        table = Table(self)
+        for key, value in changes.items():
+            if value is None:
+                table.pop(key, None)
+            else:
+                table[key] = value
+        return table
 
 
 Value = str | Table[str]  # a string or an array
@@ -116,9 +121,10 @@ class Frame(Struct, frozen=True):
 
 def _shortened(way: frozenset[Choice], other: frozenset[Choice]) -> list[frozenset[Choice]]:
     """`way` without a choice whose opposite is all that `other` adds."""
-    extra = other - way
+    if len(extra := other - way) != 1:
+        return []
     opposite = {c for c in way for e in extra if c.question == e.question and c.answer != e.answer}
-    return [way - opposite] if len(extra) == 1 and opposite else []
+    return [way - opposite] if opposite else []
 
 
 def _simplest(ways: list[frozenset[Choice]]) -> list[frozenset[Choice]]:
@@ -134,23 +140,20 @@ def _simplest(ways: list[frozenset[Choice]]) -> list[frozenset[Choice]]:
     return kept
 
 
-def _common(tables: list[Table[Any]]) -> Table[Any]:
-    names = dict.fromkeys(name for table in tables for name in table)
-    same = {name for name in names if all(table.get(name) == tables[0].get(name) for table in tables)}
-    return Table(
-        {name: tables[0][name] if name in same else unknown(f"${name}", Origin.OPAQUE) for name in names}
-    )
+def _common(tables: list[Table[Any]], identity: object) -> Table[Any]:
+    differing = {name for table in tables[1:] for name, _ in table.items() ^ tables[0].items()}
+    return tables[0].updated({name: unknown(f"${name}", Origin.OPAQUE, identity) for name in differing})
 
 
-def blur(state: State, others: list[State]) -> State:
+def blur(state: State, others: list[State], identity: object = None) -> State:
     """The state, with whatever variables and files differ in the others unknown."""
-    variables = _common([each.shell.variables for each in (state, *others)])
-    return replace(state, files=_common([each.files for each in (state, *others)])).with_shell(
-        variables=variables
-    )
+    variables = _common([each.shell.variables for each in (state, *others)], identity)
+    files = _common([each.files for each in (state, *others)], identity)
+    return replace(state, files=files).with_shell(variables=variables)
 
 
-def _widen(states: list[State]) -> list[State]:
+def widen(states: list[State]) -> list[State]:
+    """Join the paths that agree on what decides a verdict."""
     groups: dict[Hashable, list[State]] = {}
     for state in states:
         key = (
@@ -166,7 +169,7 @@ def _widen(states: list[State]) -> list[State]:
     for group in groups.values():
         surest = min(group, key=lambda state: sum(not choice.free for choice in state.choices))
         shared = frozenset(c for c in surest.choices if not c.free or all(c in s.choices for s in group))
-        widened.append(replace(blur(surest, group), choices=shared))
+        widened.append(replace(blur(surest, group, tuple(group)), choices=shared))
     return widened
 
 
@@ -177,5 +180,4 @@ def merge(states: Iterable[State]) -> list[State]:
     ways: dict[State, list[frozenset[Choice]]] = {}
     for state in merged:
         ways.setdefault(replace(state, choices=frozenset()), []).append(state.choices)
-    merged = [replace(state, choices=way) for state, each in ways.items() for way in _simplest(each)]
-    return _widen(merged) if len(merged) > MAX_PATHS else merged
+    return [replace(state, choices=way) for state, each in ways.items() for way in _simplest(each)]

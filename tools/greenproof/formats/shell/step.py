@@ -16,10 +16,11 @@ from greenproof.formats.shell.programs import shell_options
 from greenproof.formats.shell.results import Exit, Failure, Guess, Outcome
 from greenproof.formats.shell.script import Script
 from greenproof.formats.shell.state import Frame, Shell, State, Table, merge
-from greenproof.formats.shell.text import is_known
+from greenproof.formats.shell.text import Origin, is_known, unknown
 from greenproof.formats.shell.tree import WORKSPACE, Tree, absolute
 from greenproof.formats.shell.wrappers import program
 
+MAX_PATHS, LISTING_PATHS = 32, 6  # past these, what paths differ in becomes unknown
 _OUTPUT, _ENV = "/github/output", "/github/env"
 _RUNNER = {
     "CI": "true", "GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": WORKSPACE, "GITHUB_OUTPUT": _OUTPUT,
@@ -40,10 +41,8 @@ def _program(machine: Machine, script: Script) -> tuple[sh.Statement, frozenset[
 
         machine.notice(script.text)
         return windows.parse(script.text, batch=name == "cmd"), frozenset(["nocasematch", "windows"])
-    words: list[sh.Parts] = [(sh.Literal(argv[0], True),), (sh.Literal("-", True),)]
-    if name == "python":
-        return sh.Simple(script.text, [], words, []), frozenset()
-    raise Unjudged(f"cannot read a script for the shell `{template}`", script.place, "set `shell: bash`")
+    interpreter = sh.Literal(unknown(f"a {name} script", Origin.OPAQUE), True)
+    return sh.Simple(script.text, [], [(interpreter,)], []), frozenset()
 
 
 def _settings(text: str) -> dict[str, str | None]:
@@ -89,9 +88,9 @@ def _essence(state: State) -> State:
 
 def follow(project: Project, script: Script, goals: tuple[str, ...]) -> Outcome:
     journal = Journal(
-        goals or (ANY_TEST,) * script.lists_reruns, script.place, _RUNNER.keys() - script.env.keys()
+        goals or (ANY_TEST,) * script.only_lists, script.place, _RUNNER.keys() - script.env.keys()
     )
-    machine = Machine(Tree(project), journal)
+    machine = Machine(Tree(project), journal, LISTING_PATHS if script.only_lists else MAX_PATHS)
     env = {**_RUNNER, **script.env}
     if "GITHUB_ACTION_PATH" in env:
         env["GITHUB_ACTION_PATH"] = absolute(WORKSPACE, env["GITHUB_ACTION_PATH"])

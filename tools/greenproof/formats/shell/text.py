@@ -47,6 +47,8 @@ def cut(text: str, start: int, end: int | None = None) -> str:
     if not isinstance(text, Traced):
         return text[start:end]
     end = len(text) if end is None else end
+    if start == 0 and end == len(text):
+        return text
     first = bisect.bisect_right(text.marks, start, key=itemgetter(0)) - 1
     last = bisect.bisect_left(text.marks, end, key=itemgetter(0))
     index, file, offset, copied = text.marks[first]
@@ -127,13 +129,14 @@ class Origin(enum.IntEnum):
 
 _RANGE = 0x7FF0
 UNKNOWN = re.compile("[\U000f0000-\U0010ffff]")
-_characters: dict[tuple[str, Origin, object], str] = {}
+_characters: dict[tuple[str, Origin, int], str] = {}
 _names: dict[str, str] = {}
 
 
 def unknown(name: str, origin: Origin = Origin.FREE, identity: object = None) -> str:
     """One character that stands for a value. The same arguments give the same value."""
-    character = _characters.setdefault((name, origin, identity), chr(origin + len(_characters) % _RANGE))
+    key = (name, origin, hash(identity))
+    character = _characters.setdefault(key, chr(origin + len(_characters) % _RANGE))
     _names[character] = shown(name)
     return caused_by(character, name)
 

@@ -1,5 +1,6 @@
 """Following `tox` into the commands of its environments."""
 
+import functools
 import itertools
 import re
 from typing import Any, NamedTuple
@@ -11,7 +12,18 @@ from greenproof.formats.shell import programs
 from greenproof.formats.shell.call import Call
 from greenproof.formats.shell.expansion import MAX_WORDS, alternatives
 from greenproof.formats.shell.state import State, merge
-from greenproof.formats.shell.text import caused_by, cut, derived, is_known, join, pieces, strip, without
+from greenproof.formats.shell.text import (
+    Mark,
+    caused_by,
+    cut,
+    derived,
+    is_known,
+    join,
+    marks_of,
+    pieces,
+    strip,
+    without,
+)
 from greenproof.formats.shell.tree import absolute
 
 _STAGES = ("commands_pre", "commands", "commands_post")
@@ -45,6 +57,7 @@ class _Environment(NamedTuple):
     ignores_outcome: bool
 
 
+@functools.lru_cache(maxsize=4096)
 def _names(text: str) -> list[str]:
     """`py3{11,12}, lint` as three names."""
     groups = re.findall(r"(?:[^\s,{]|\{[^}]*\})+", re.sub(r"\{([^{},]*)\}", r"\1", text))
@@ -53,13 +66,18 @@ def _names(text: str) -> list[str]:
 
 def _fits(condition: str, name: str) -> bool:
     factors = name.split("-")
-    each_way = (way.split("-") for way in _names(condition))
-    return any(
-        all((factor.lstrip("!") in factors) != factor.startswith("!") for factor in way) for way in each_way
-    )
+    return any(needed.issubset(factors) and barred.isdisjoint(factors) for needed, barred in _ways(condition))
 
 
-def _read_ini(text: str) -> dict[str, Any]:
+@functools.lru_cache(maxsize=4096)
+def _ways(condition: str) -> list[tuple[set[str], set[str]]]:
+    """For each alternative, the factors that it needs and those that it bars."""
+    ways = [way.split("-") for way in _names(condition)]
+    return [({f for f in way if f[:1] != "!"}, {f[1:] for f in way if f[:1] == "!"}) for way in ways]
+
+
+@functools.lru_cache(maxsize=16)
+def _read_ini(text: str, _marks: tuple[Mark, ...]) -> dict[str, Any]:
     sections: dict[str, Any] = {}
     section: dict[str, list[str]] = {}
     values: list[str] = []
@@ -87,7 +105,8 @@ class _Configuration:
             table = tomli.loads(self.source)
             table = table.get("tool", {}).get("tox", {}) if path.endswith("pyproject.toml") else table
         if "legacy_tox_ini" in table:
-            self.sections = _read_ini(self.traced(table["legacy_tox_ini"]))
+            text = self.traced(table["legacy_tox_ini"])
+            self.sections = _read_ini(text, marks_of(text))
             self.sections.setdefault("tox", self.sections.get("tox:tox", {}))
             return "tox:tox" in self.sections or not path.endswith("setup.cfg")
         tables = {"tox": table, "testenv": table.get("env_run_base", {})}
@@ -117,7 +136,6 @@ class _Configuration:
     def lines(self, lines: list[str], name: str) -> list[str]:
         chosen = []
         for line in lines:
-            self.call.machine.spend(1, self.call.frame)
             condition = _CONDITION.match(line)
             if condition and not is_known(name):
                 continue
@@ -133,6 +151,7 @@ class _Configuration:
         return join([*parts, cut(text, position)])
 
     def value_of(self, reference: str, name: str) -> str:
+        self.call.machine.spend(1, self.call.frame)
         kind, _, rest = reference.partition(":")
         if kind == "posargs":
             return join((join(('"', word, '"')) for word in self.posargs), " ") or self.substituted(

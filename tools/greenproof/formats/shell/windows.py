@@ -7,14 +7,15 @@ from typing import NoReturn
 from greenproof.core.finding import Unjudged
 from greenproof.formats.shell import parser
 from greenproof.formats.shell import syntax as sh
-from greenproof.formats.shell.text import Origin, cut, locate, pieces, unknown, without
+from greenproof.formats.shell.text import Origin, cut, join, locate, pieces, unknown, without
 
 _STRINGS = r"""@'\n.*?\n'@|@"\n.*?\n"@|'[^']*'|"(?:`.|[^"`])*\""""
+_PLAIN = r"""\$\{[^}]*\}|>&|[^\s;|(){}&'"]"""
 _TOKEN = rf"""(?s)<#.*?#>|#[^\n]*|\n|&&|\|\||[;|(){{}}]|(?:{_STRINGS}|{_PLAIN})+|&"""
 _BATCH_TOKEN = r"""(?im)^[ \t]*(?:@?rem\b|::).*|\n|&&|\|\||[|()]|(?:"[^"\n]*"|>&|[^\s|()&])+|&"""
 _ENDS = ("\n", ";", "}", ")", "&&", "||", "|", "")
 _CMDLET = re.compile(
-    r"(?i)(?:write|out|tee|get|set|new|add|remove|copy|move|select|start|test)-\w+$"
+    r"(?i)(?:write|out|tee|get|set|new|add|remove|copy|move|select|start|test|invoke|expand)-\w+$"
     r"|(?:echo|tee|mkdir|ls|dir|cat|rm|cp|mv|select|sleep)$"
 )
 _COMPARISONS = {
@@ -22,8 +23,8 @@ _COMPARISONS = {
     "equ": "==", "neq": "!=", "gtr": "-gt", "geq": "-ge", "lss": "-lt", "leq": "-le", "==": "==",
 }  # fmt: skip
 _AFTER_PROGRAM = """LASTEXITCODE=$?; ERRORLEVEL=$LASTEXITCODE
-[[ $LASTEXITCODE = 0 || $PSNATIVECOMMANDUSEERRORACTIONPREFERENCE$ERRORACTIONPREFERENCE != truestop ]] || exit 1
-[[ $LASTEXITCODE = 0 ]]"""
+[[ $LASTEXITCODE != 0 && $PSNATIVECOMMANDUSEERRORACTIONPREFERENCE$ERRORACTIONPREFERENCE = truestop ]] &&
+exit 1; [[ $LASTEXITCODE = 0 ]]"""
 _START = "LASTEXITCODE=0 ERRORLEVEL=0 ERRORACTIONPREFERENCE=stop PSNATIVECOMMANDUSEERRORACTIONPREFERENCE= TRUE=true"
 
 
@@ -71,15 +72,18 @@ class _Reader:
             position = found.end()
         return (*parts, sh.Literal(cut(token, position), True))
 
+    def token_or_group(self) -> str:
+        """What brackets enclose is unknown."""
+        depth, tokens = 0, list[str]()
+        while self.tokens and (depth or not tokens):
+            depth += (self.peek() in ("(", "{")) - (self.peek() in (")", "}"))
+            tokens.append(self.tokens.pop())
+        return tokens[0] if len(tokens) == 1 else unknown(join(tokens, " "), Origin.OPAQUE)
+
     def words(self) -> list[str]:
-        """Up to the end of the command. What brackets enclose is unknown."""
-        found: list[str] = []
+        found = []
         while self.peek() not in _ENDS:
-            depth, tokens = 0, list[str]()
-            while self.tokens and (depth or not tokens):
-                depth += (self.peek() in ("(", "{")) - (self.peek() in (")", "}"))
-                tokens.append(self.tokens.pop())
-            found.append(unknown(" ".join(tokens), Origin.OPAQUE) if tokens[1:] else tokens[0])
+            found.append(self.token_or_group())
         return found
 
     def block(self, closer: str) -> sh.Block:
@@ -109,13 +113,22 @@ class _Reader:
             while keyword := self.following("catch", "finally"):
                 parts += [self.body()][: keyword == "finally"]
             return sh.Block(parts)
-        if self.peek() in ("foreach", "for", "while", "do", "switch", "function", "goto", *_ENDS):
+        if not self.batch and self.take("foreach", "for", "while"):
+            return self.loop()
+        if jump := self.take("break", "continue"):
+            return parser.parse(jump)
+        if self.peek() in ("for", "do", "switch", "function", "goto", *_ENDS):
             self.fail()
         first, rest = self.pipeline(), []
         while link := self.take("&&", "||"):
             self.take("\n")
             rest.append((link, self.pipeline()))
         return sh.Chain(first, rest) if rest else first
+
+    def loop(self) -> sh.Statement:
+        """How often it goes round is not worked out."""
+        header = self.token_or_group()
+        return sh.While("while", sh.Test(header, [_bare(header)]), self.body())
 
     def branches(self) -> sh.Statement:
         if self.batch:
