@@ -1,0 +1,8 @@
+.PHONY: check live
+
+check:
+	greenproof run -- pytest
+	greenproof check
+
+live:
+	greenproof run --live -- pytest

@@ -1,0 +1,1 @@
+"""Answers questions about a handbook, with a language model."""
