@@ -22,6 +22,8 @@ def places(result):
         ("datetime.datetime.now", "import datetime\nclock.now()\n'datetime.datetime.now()'", []),
         ("uuid.uuid4", "from uuid import *\nif __name__ == '__main__':\n    uuid4().hex", [3]),
         ("uuid.uuid4", "from uuid import *\ndef f(uuid4):\n    uuid4()", []),
+        ("datetime.datetime.now", "import datetime\nD = datetime.datetime\nD.now()", [3]),
+        ("time.time", "import time\nt = time\nnow = time.time\nnow()", [3]),
         ("sqlite3", "def f():\n    import sqlite3.dbapi2", [2]),
         ("sqlite3", "import importlib\nimportlib.import_module('sqlite3')", [2]),
         ("random", "from . import random\nimport randomness", []),

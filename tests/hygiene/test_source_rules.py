@@ -13,6 +13,7 @@ WAITS = """
     from time import sleep as nap
     import asyncio as aio
     import anyio
+    from tests.helpers import SETTLE, INSTANT
     DELAY = 0.25
     TWICE = DELAY * 2
     NONE = 0
@@ -23,13 +24,16 @@ WAITS = """
         pause(1)  # real-wait
         time.sleep(TWICE)  # real-wait
         time.sleep(1 / 100)  # real-wait
+        time.sleep(10**-3)  # real-wait
+        time.sleep(SETTLE)  # real-wait
+        time.sleep(INSTANT)
         assert f()
 
     async def test_async():
         await aio.sleep(delay=1)  # real-wait
         await asyncio.sleep(30, "result")  # real-wait
         await anyio.sleep(0.1)  # real-wait
-        await asyncio.wait_for(asyncio.sleep(0.1), 1)  # real-wait
+        await asyncio.wait_for(asyncio.sleep(5), 10)  # real-wait
         assert f()
 
     def test_local_import_and_constant():
@@ -125,6 +129,9 @@ ALWAYS_TRUE = """
         assert not False  # always-true
         assert not []  # always-true
         assert 1 == 1  # always-true
+        assert [1] != [-1]  # always-true
+        assert 'x is %s' % x  # always-true
+        assert test_forms  # always-true
         assert x == 1 or 2  # always-true
         assert x or True  # always-true
         assert x or not x  # always-true
@@ -135,7 +142,7 @@ ALWAYS_TRUE = """
         assert m.called_once_with(1)  # always-true
         assert m.assert_called_once  # always-true
 
-    def test_total(result):
+    def test_order_total(result):
         assert result.total == result.total  # always-true
 
     class Case(unittest.TestCase):
@@ -164,6 +171,8 @@ ALWAYS_TRUE = """
         assert len(x) > 0
         assert f() == f()
         assert x.a == m.a
+        assert x.a is x.a
+        assert [x] == [1]
         assert m.called_once
         assert pytest.skip.Exception == pytest.skip.Exception
         assert True or explode
@@ -214,6 +223,17 @@ SWALLOWED = """
             assert f()
         except Exception:  # swallowed-assertion
             raise unittest.SkipTest
+
+    def test_assigns_what_nothing_reads():
+        try:
+            if f():
+                return
+            result = f()
+            assert result
+        except Exception as error:  # swallowed-assertion
+            result = None
+            warnings.warn(UserWarning(error))
+        assert f()
 
     def test_returns():
         try:
@@ -396,6 +416,10 @@ SILENT = """
             raise OSError
         build(client, broken)
 
+    def test_never_calls_its_check():  # no-assertion?
+        def later():
+            assert run()
+
     def check_nothing(x):
         return check_nothing(x)
 
@@ -477,6 +501,8 @@ SILENT = """
 SUPPORT = {
     "tests/helpers.py": """
         from .deeper import compare
+        SETTLE = 0.2
+        INSTANT = 0
         def looks_right(x):
             compare(x)
         def build(*parts):

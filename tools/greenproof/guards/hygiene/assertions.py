@@ -53,7 +53,11 @@ def failures(scope: Scope) -> Iterator[ast.stmt | ast.expr]:
 
 def asserts_directly(function: Scope) -> bool:
     """A `raise` counts in the function itself. In a nested one it is more often a fake's fault."""
-    return bool(function.raises) or any(any(assertions(scope)) for scope in function.with_nested())
+    if function.raises or any(assertions(function)):
+        return True
+    used = {read.id for scope in function.with_nested() for read in scope.reads}
+    reached = (c for c in function.children if c.name in used or c.decorators or not c.is_function)
+    return any(any(assertions(scope)) for child in reached for scope in child.with_nested())
 
 
 def _lead(scope: Scope, node: ast.expr) -> Lead:

@@ -12,7 +12,7 @@ from typing import Any
 from greenproof.core.files import decode
 from greenproof.core.finding import Place, Problem, Unjudged
 from greenproof.formats.python_source import parse_python, place_of
-from greenproof.guards.hygiene.scopes import Scope, last_name
+from greenproof.guards.hygiene.scopes import Binding, Scope, last_name
 
 Hit = tuple[str, Place]
 _ISOLATED = ("--isolated", "--ignore-noqa", "--no-cache", "--no-fix", "--exit-zero", "--output-format=json")
@@ -60,14 +60,19 @@ def _absolute(path: str, node: ast.ImportFrom) -> str:
     return ".".join(filter(None, [*package, node.module]))
 
 
+def _escapes_ruff(bindings: list[Binding], node: ast.expr) -> bool:
+    """For `now = datetime.now`, ruff has found the assignment. For `D = datetime`, it has found nothing."""
+    return not bindings or (isinstance(bindings[-1], ast.expr) and isinstance(node, ast.Attribute))
+
+
 def _unresolved_uses(path: str, tree: ast.Module) -> Iterator[tuple[ast.expr | ast.stmt, set[str]]]:
-    """Builtins, names from `import *`, imports by a string, and relative imports outside a package."""
+    """Builtins, `import *`, aliases by assignment, imports by a string, and relative imports."""
     for scope in Scope(tree, with_main=True).with_nested():
         for node in (*scope.reads, *(call.func for call in scope.calls)):
             base: ast.expr = node
             while isinstance(base, ast.Attribute):
                 base = base.value
-            if isinstance(base, ast.Name) and not scope.lookup(base.id)[1]:
+            if isinstance(base, ast.Name) and _escapes_ruff(scope.lookup(base.id)[1], node):
                 yield node, scope.meanings(node)
         for call in scope.calls:
             match last_name(call), call.args:
@@ -81,7 +86,10 @@ def _unresolved_uses(path: str, tree: ast.Module) -> Iterator[tuple[ast.expr | a
 def _beyond_ruff(path: str, data: bytes, apis: list[str]) -> Iterator[Hit]:
     full = {api: f"builtins.{api}" if hasattr(builtins, api) else api for api in apis}
     names_a_builtin = any(name.startswith("builtins.") for name in full.values())
-    signs = rb"import\s*\*|import_module|__import__|importorskip|from\s+\."
+    owners = "|".join(part for api in apis for part in api.split(".")[:-1]) or "(?!)"
+    signs = (
+        rf"(?m)import\s*\*|import_module|__import__|importorskip|from\s+\.|[=.] *({owners})\s*(#|$)".encode()
+    )
     if path.endswith(".ipynb") or not (names_a_builtin or re.search(signs, data)):
         return
     for node, meanings in _unresolved_uses(path, parse_python(path, data)):

@@ -2,15 +2,26 @@
 
 from collections.abc import Iterator
 
-from greenproof.core.finding import Judgement, Unjudged, counted
+from greenproof.core.finding import Finding, Judgement, Unjudged, counted
 from greenproof.core.project import Project
 from greenproof.guards.hygiene.silence import silent_tests
 from greenproof.guards.hygiene.suite import Suite
 
 
+def _borrowed_waits(suite: Suite) -> Iterator[Finding]:
+    """Sleeps of a constant that another file of test code defines."""
+    delays = {
+        (path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2], name)
+        for path in suite.shared
+        for name in suite.scans[path].delays
+    }
+    for scan in suite.scans.values():
+        yield from (finding for finding, name in scan.borrowed_waits if tuple(name.split(".")[-2:]) in delays)
+
+
 def _judge_test_code(suite: Suite, judgement: Judgement) -> Iterator[str]:
     judgement.findings += [finding for scan in suite.scans.values() for finding in scan.findings]
-    judgement.findings += silent_tests(suite)
+    judgement.findings += [*_borrowed_waits(suite), *silent_tests(suite)]
     judgement.problems += suite.problems
     if suite.samples:
         more = f", and {len(suite.samples) - 1:,} more" if suite.samples[1:] else ""

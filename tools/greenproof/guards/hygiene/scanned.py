@@ -34,6 +34,8 @@ class Scan(Struct):
     silent: list[Silent] = []
     asserting: list[str] = []  # the names of functions that assert
     delegating: dict[str, list[Lead]] = {}  # and of the others
+    delays: list[str] = []  # its constants that are positive numbers
+    borrowed_waits: list[tuple[Finding, str]] = []  # sleeps of an imported name, which may be such a delay
     imports: list[str] = []
     ignores: list[str] = []  # a conftest's `collect_ignore` and `collect_ignore_glob`
 

@@ -11,7 +11,7 @@ from greenproof.guards.hygiene.scanned import Naming, Scan, Silent
 from greenproof.guards.hygiene.scopes import Scope, last_name
 from greenproof.guards.hygiene.swallowed import swallowed_assertions
 from greenproof.guards.hygiene.truth import always_true
-from greenproof.guards.hygiene.waits import real_waits
+from greenproof.guards.hygiene.waits import real_waits, seconds_of
 
 _EXCUSES = frozenset({"skip", "skipTest", "xfail", "expectedFailure", "abstractmethod", "property"})
 _TEARDOWNS = frozenset({"tearDown", "asyncTearDown", "teardown_method", "teardown_function"})
@@ -107,7 +107,11 @@ def _scan_module(path: str, module: Scope, naming: Naming | None) -> Scan:
     tests = dict(_tests(module, naming)) if naming else {}
     for scope in module.with_nested():
         is_test = scope in tests
-        found.findings += real_waits(path, scope, is_test)
+        for finding, imported in real_waits(path, scope, is_test):
+            if imported:
+                found.borrowed_waits.append((finding, imported))
+            else:
+                found.findings.append(finding)
         found.findings += always_true(path, scope)
         found.findings += swallowed_assertions(path, scope, is_test)
         if scope.is_function and scope.parent and not scope.parent.is_function:
@@ -115,6 +119,7 @@ def _scan_module(path: str, module: Scope, naming: Naming | None) -> Scan:
         if is_test and not (asserts_directly(scope) or _is_excused(scope)):
             found.silent.append(Silent(scope.title, _name_place(path, scope), leads(scope)))
     found.tests = [test.title for test, certain in tests.items() if certain]
+    found.delays = [name for name in module.bindings if (seconds_of(module, ast.Name(name)) or 0) > 0]
     found.inherited = len(tests) - len(found.tests)
     return found
 

@@ -1,7 +1,7 @@
 """One walk over a module, which sorts what the rules read by function and binds names as Python does."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -23,7 +23,7 @@ def last_name(node: ast.expr) -> str:
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
-def within(node: ast.expr | ast.stmt, block: list[ast.stmt]) -> bool:
+def within(node: ast.expr | ast.stmt, block: Sequence[ast.stmt]) -> bool:
     if not block:
         return False
     start, end = (block[0].lineno, block[0].col_offset), (block[-1].end_lineno, block[-1].end_col_offset)

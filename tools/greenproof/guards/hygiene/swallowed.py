@@ -12,7 +12,7 @@ from greenproof.guards.hygiene.truth import why_true
 Check = ast.stmt | ast.expr
 _LOGGING = frozenset(
     {"print", "pprint", "debug", "info", "warn", "warning", "error", "exception", "critical", "log", "write"}
-    | {"str", "repr", "format", "type", "skip", "skipTest", "xfail", "print_exception"}
+    | {"str", "repr", "format", "type", "skip", "skipTest", "xfail", "print_exception", "opt", "bind"}
 )
 _RECORDING = frozenset(
     {"append", "add", "extend", "put", "put_nowait", "set", "set_exception", "set_result", "exit", "_exit"}
@@ -42,7 +42,7 @@ def _passes_on(scope: Scope, handler: ast.ExceptHandler, node: ast.AST, is_test:
             return True
         case ast.Call() if is_assertion(scope, node) or last_name(node) in _RECORDING:
             return True
-        case ast.Call() if last_name(node) not in _LOGGING:
+        case ast.Call() if last_name(node) not in _LOGGING and not last_name(node).endswith("Warning"):
             given = (n for argument in (*node.args, *node.keywords) for n in ast.walk(argument))
             takes_error = any(isinstance(n, ast.Name) and n.id == handler.name for n in given)
             return takes_error or "fail" in last_name(node).lower()
@@ -50,16 +50,20 @@ def _passes_on(scope: Scope, handler: ast.ExceptHandler, node: ast.AST, is_test:
 
 
 def _is_read_elsewhere(scope: Scope, name: str, handler: ast.ExceptHandler) -> bool:
-    readers = [outer for outer in scope.outwards() if outer.is_function] or [scope]
-    return any(read.id == name and not within(read, handler.body) for s in readers for read in s.reads)
+    statement = [guard for guard in scope.guards if handler in getattr(guard, "handlers", ())]
+    cleanup = getattr(statement[0], "finalbody", [])
+    reads = (read for outer in scope.outwards() for read in outer.reads if read.id == name)
+    return any(within(read, cleanup) or not within(read, statement) for read in reads)
 
 
-def _leaves(block: list[ast.stmt]) -> bool:
+def _leaves(block: list[ast.stmt], after: int = 0) -> bool:
     parts = (part for statement in block for part in ast.walk(statement))
-    return any(isinstance(part, ast.Return | ast.Break | ast.Continue) for part in parts)
+    return any(
+        isinstance(part, ast.Return | ast.Break | ast.Continue) and part.lineno >= after for part in parts
+    )
 
 
-def _outcome_is_judged(scope: Scope, guard: Guard, handler: list[ast.stmt]) -> bool:
+def _outcome_is_judged(scope: Scope, guard: Guard, check: Check, handler: list[ast.stmt]) -> bool:
     """Whether a failure is expected, or tried again, and the other outcome fails the test."""
     otherwise = getattr(guard, "orelse", [])
     if any(within(failure, otherwise) for failure in failures(scope)):
@@ -68,7 +72,7 @@ def _outcome_is_judged(scope: Scope, guard: Guard, handler: list[ast.stmt]) -> b
     if _leaves(handler) and any(failure.lineno > end for failure in failures(scope)):
         return True
     later = [node for node in (*assertions(scope), *scope.raises) if node.lineno > end]
-    if _leaves([*guard.body, *otherwise]):
+    if _leaves([*guard.body, *otherwise], check.lineno):
         loops = (
             n for n in ast.walk(scope.node) if isinstance(n, ast.While | ast.For) and within(guard, n.body)
         )
@@ -94,7 +98,7 @@ def _dropped_by(scope: Scope, guard: Guard, check: Check, is_test: bool) -> tupl
             if not isinstance(call, ast.Call) or not _catches(scope, call.args, check):
                 continue
             meanings = scope.meanings(call.func)
-            if "contextlib.suppress" in meanings and not _outcome_is_judged(scope, guard, []):
+            if "contextlib.suppress" in meanings and not _outcome_is_judged(scope, guard, check, []):
                 return call.lineno, call.col_offset, "suppress"
             expects_anything = not (call.keywords or item.optional_vars or "AssertionError" in ast.dump(call))
             if "pytest.raises" in meanings and expects_anything and check.lineno > guard.body[0].lineno:
@@ -108,7 +112,7 @@ def _dropped_by(scope: Scope, guard: Guard, check: Check, is_test: bool) -> tupl
             parts = (part for statement in handler.body for part in ast.walk(statement))
             if any(_passes_on(scope, handler, part, is_test) for part in parts):
                 return None
-            judged = _outcome_is_judged(scope, guard, handler.body)
+            judged = _outcome_is_judged(scope, guard, check, handler.body)
             return None if judged else (handler.lineno, handler.col_offset, "except")
     return None
 

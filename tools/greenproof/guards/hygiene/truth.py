@@ -23,6 +23,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.In: lambda a, b: a in b,
     ast.NotIn: lambda a, b: a not in b,
 }
+_LITERALS = (ast.Constant, ast.UnaryOp, ast.Tuple, ast.List, ast.Set, ast.Dict)
 _OPPOSITES = ({ast.Eq, ast.NotEq}, {ast.Is, ast.IsNot}, {ast.In, ast.NotIn})
 _UNITTEST_COMPARISONS: dict[str, ast.cmpop] = {
     "assertEqual": ast.Eq(),
@@ -34,9 +35,7 @@ _UNITTEST_COMPARISONS: dict[str, ast.cmpop] = {
 # Mock has no such methods. Before Python 3.12 it makes them up, and they return a true Mock.
 _MADE_UP = frozenset({"called_once", "called_once_with", "called_with", "not_called", "has_calls"})
 _MOCK_ASSERTION = re.compile(r"assert_(not_)?(called|awaited)\w*|assert_(any_call|has_calls)")
-_ABOUT_EQUALITY = re.compile(
-    r"(?<![a-z])(eq|ne|nan)(?![a-z])|equal|equiv|hash|compar|cmp|ident|order|reflex|same|singleton|cache|operator"
-)
+_ABOUT_EQUALITY = re.compile(r"(?<![a-z])(eq|ne|nan|cmp)(?![a-z])|equal|hash|compar|identity|ordering|reflex")
 
 
 def _is_empty(node: ast.expr) -> bool:
@@ -63,26 +62,23 @@ def _are_opposite(a: ast.expr, b: ast.expr) -> bool:
 
 
 def _why_compared(left: ast.expr, comparison: ast.cmpop, right: ast.expr) -> str | None:
-    match left, comparison, right:
-        case ast.Constant(a), _, ast.Constant(b):
-            try:
-                return "it compares two literals" if _COMPARISONS[type(comparison)](a, b) else None
-            except TypeError:
-                return None
-        case (ast.Call(ast.Name("len")), ast.GtE(), ast.Constant(0)) | (
-            ast.Constant(0),
-            ast.LtE(),
-            ast.Call(ast.Name("len")),
-        ):
+    match (right, ast.GtE(), left) if isinstance(comparison, ast.LtE) else (left, comparison, right):
+        case ast.Call(ast.Name("len")), ast.GtE(), ast.Constant(0):
             return "a length is never negative"
-    return None
+    if not (isinstance(left, _LITERALS) and isinstance(right, _LITERALS)):
+        return None
+    try:
+        holds = _COMPARISONS[type(comparison)](ast.literal_eval(left), ast.literal_eval(right))
+    except (TypeError, ValueError):
+        return None
+    return "it compares two literals" if holds else None
 
 
 def why_true(node: ast.expr) -> str | None:
     match node:
         case ast.Compare(left, [comparison], [right]):
             return _why_compared(left, comparison, right)
-        case ast.Constant(value) if value:
+        case ast.Constant(value) | ast.UnaryOp(ast.USub(), ast.Constant(value)) if value:
             return "it is a constant"
         case ast.UnaryOp(ast.Not(), operand) if _is_empty(operand):
             return "it is a constant"
@@ -92,6 +88,10 @@ def why_true(node: ast.expr) -> str | None:
         case ast.Dict(keys) if any(keys):
             return "a dict with items is true, whatever they are"
         case ast.JoinedStr(parts) if any(isinstance(part, ast.Constant) and part.value for part in parts):
+            return "a string with text in it is true"
+        case ast.BinOp(ast.Constant(str() as text), ast.Mod()) | ast.Call(
+            ast.Attribute(ast.Constant(str() as text), "format")
+        ) if " " in text:
             return "a string with text in it is true"
         case ast.GeneratorExp():
             return "a generator is true, whatever it would give: all(...) is missing"
@@ -133,13 +133,11 @@ def _claims(scope: Scope) -> Iterator[tuple[ast.stmt | ast.expr, ast.expr]]:
 
 
 def _compares_with_itself(scope: Scope, condition: ast.expr) -> bool:
-    """`x == x`, where it is not there to try the `__eq__` of x."""
+    """`x == x`, where it is not there to try the `__eq__` of x. `x.a is x.a` tries a cache."""
     match condition:
-        case ast.Compare(
-            ast.Name() | ast.Attribute() | ast.Subscript() as left, [ast.Eq() | ast.Is()], [right]
-        ):
-            if type(left) is not type(right) or last_name(left) != last_name(right):
-                return False
+        case ast.Compare(ast.Name() as left, [ast.Is()], [right]) | ast.Compare(
+            ast.Name() | ast.Attribute() | ast.Subscript() as left, [ast.Eq()], [right]
+        ) if type(left) is type(right) and last_name(left) == last_name(right):
             if scope.meanings(left):
                 return False  # an import's attribute: the line shows that it exists
             if ast.dump(left) != ast.dump(right) or any(isinstance(n, ast.Call) for n in ast.walk(left)):
@@ -147,6 +145,14 @@ def _compares_with_itself(scope: Scope, condition: ast.expr) -> bool:
             contrasts = (isinstance(c, ast.UnaryOp) or _is_contrast(c) for _, c in _claims(scope))
             return not (_ABOUT_EQUALITY.search(scope.title.lower()) or any(contrasts))
     return False
+
+
+def _is_uncalled(scope: Scope, condition: ast.expr) -> bool:
+    if not isinstance(condition, ast.Name):
+        return False
+    owner, bindings = scope.lookup(condition.id)
+    plain = (child.name for child in owner.children if child.is_function and not child.decorators)
+    return len(bindings) == 1 and condition.id in plain
 
 
 def _is_contrast(condition: ast.expr) -> bool:
@@ -177,6 +183,8 @@ def always_true(path: str, scope: Scope) -> Iterator[Finding]:
         why = why_true(condition)
         if not why and _compares_with_itself(scope, condition):
             why = "it compares a value with itself"
+        if not why and _is_uncalled(scope, condition):
+            why = "a function is true until it is called"
         if not why or (isinstance(condition, ast.Constant) and _marks_the_good_branch(scope, node)):
             continue
         if _tries_short_circuit(scope, condition):

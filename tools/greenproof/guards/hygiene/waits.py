@@ -1,8 +1,12 @@
 """Real waits: a sleep of a positive constant."""
 
 import ast
+import contextlib
+import math
 import operator
 from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
 
 from greenproof.core.finding import Finding
 from greenproof.formats.python_source import place_of
@@ -14,16 +18,16 @@ _ARITHMETIC: dict[type, Callable[[float, float], float]] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
+    ast.Pow: math.pow,
 }
 _MAX_DEPTH = 8
 # An async sleep this long, in a task, stands for "until cancelled".
 _FOREVER_SECONDS = 5
 _TASKS = frozenset({"create_task", "ensure_future", "wait_for"})
-_DEADLINES = frozenset({"timeout", "timeout_at", "fail_after", "move_on_after"})
-_CANCELLERS = _DEADLINES | {"cancel", "wait_for"}
+_DEADLINES = frozenset({"wait_for", "timeout", "timeout_at", "fail_after", "move_on_after"})
 
 
-def _seconds(scope: Scope, node: object, depth: int = 0) -> float | None:
+def seconds_of(scope: Scope, node: object, depth: int = 0) -> float | None:
     """The value of a number, of a name that is bound once to one, or of arithmetic on those."""
     if depth > _MAX_DEPTH:
         return None
@@ -32,14 +36,18 @@ def _seconds(scope: Scope, node: object, depth: int = 0) -> float | None:
             return float(min(value, 1e300))
         case ast.Name(name):
             owner, bindings = scope.lookup(name)
-            return _seconds(owner, bindings[0], depth + 1) if len(bindings) == 1 else None
+            return seconds_of(owner, bindings[0], depth + 1) if len(bindings) == 1 else None
         case ast.Attribute(ast.Name("self" | "cls"), name) if name.isupper():
             owner = next((s for s in scope.outwards() if isinstance(s.node, ast.ClassDef)), scope)
-            return _seconds(owner, owner.bindings.get(name, [None])[-1], depth + 1)
+            return seconds_of(owner, owner.bindings.get(name, [None])[-1], depth + 1)
         case ast.BinOp(left, operation, right) if type(operation) in _ARITHMETIC:
-            a, b = _seconds(scope, left, depth + 1), _seconds(scope, right, depth + 1)
-            if a is not None and b is not None and (b or not isinstance(operation, ast.Div)):
-                return _ARITHMETIC[type(operation)](a, b)
+            a, b = seconds_of(scope, left, depth + 1), seconds_of(scope, right, depth + 1)
+            if a is not None and b is not None:
+                with contextlib.suppress(ArithmeticError, ValueError):
+                    return _ARITHMETIC[type(operation)](a, b)
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+            number = seconds_of(scope, operand, depth + 1)
+            return -number if number and isinstance(sign, ast.USub) else number
     return None
 
 
@@ -83,15 +91,21 @@ def _is_replaced(scope: Scope, call: ast.Call, sleep: str) -> bool:
     return any(_patches(other, patch, sleep) for other in _set_up_for(scope) for patch in other.calls)
 
 
-def _is_cut_short(scope: Scope, call: ast.Call) -> bool:
-    """Whether a long async sleep is in a task or under a deadline, and so is there to be cancelled."""
+def _ends_before(scope: Scope, call: ast.expr, seconds: float) -> bool:
+    if last_name(call) not in _DEADLINES or not isinstance(call, ast.Call):
+        return False
+    limits = (seconds_of(scope, node) for node in (*call.args, *(k.value for k in call.keywords)))
+    return all(limit is None or limit < seconds for limit in limits)
+
+
+def _is_cut_short(scope: Scope, call: ast.Call, seconds: float) -> bool:
+    """Whether an async sleep is in a task that is cancelled, or under a shorter deadline."""
     if any(call in outer.args and last_name(outer) in _TASKS for outer in scope.calls):
-        return any(last_name(outer) in _CANCELLERS for outer in scope.calls)
-    for guard in scope.guards:
-        items = guard.items if isinstance(guard, ast.With | ast.AsyncWith) else []
-        if within(call, guard.body) and any(last_name(item.context_expr) in _DEADLINES for item in items):
-            return True
-    return False
+        return any(
+            last_name(outer) == "cancel" or _ends_before(scope, outer, seconds) for outer in scope.calls
+        )
+    blocks = (g for g in scope.guards if isinstance(g, ast.With | ast.AsyncWith) and within(call, g.body))
+    return any(_ends_before(scope, item.context_expr, seconds) for block in blocks for item in block.items)
 
 
 def _is_waited_for(function: Scope) -> bool:
@@ -104,29 +118,32 @@ def _is_waited_for(function: Scope) -> bool:
     return function.is_fixture
 
 
-def real_waits(path: str, scope: Scope, is_test: bool) -> Iterator[Finding]:
+def _sleeps(scope: Scope) -> Iterator[tuple[ast.Call, str, ast.expr]]:
     for call in scope.calls:
-        if not 0 < len(call.args) + len(call.keywords) <= 3:
-            continue
         if isinstance(call.func, ast.Attribute) and call.func.attr != "sleep":
             continue
-        if not (sleeps := scope.meanings(call.func) & SLEEPS):
-            continue
-        sleep = min(sleeps)
-        delay = next(iter([*call.args, *(k.value for k in call.keywords if k.arg == "delay")]), None)
-        seconds = _seconds(scope, delay)
-        if seconds is None or not seconds > 0 or _is_replaced(scope, call, sleep):
-            continue
-        is_long = sleep != "time.sleep" and seconds >= _FOREVER_SECONDS
-        if is_long and _is_cut_short(scope, call):
-            continue
-        message = f"{sleep} waits in real time, for {seconds:g} s"
+        if sleeps := scope.meanings(call.func) & SLEEPS:
+            delays = [*call.args, *(keyword.value for keyword in call.keywords if keyword.arg == "delay")]
+            if delays and not _is_replaced(scope, call, min(sleeps)):
+                yield call, min(sleeps), delays[0]
+
+
+def real_waits(path: str, scope: Scope, is_test: bool) -> Iterator[tuple[Finding, str | None]]:
+    """Each finding, and the imported name that has to be a positive constant for it to stand."""
+    for call, sleep, delay in _sleeps(scope):
         fix = "wait for the event itself, or inject a clock (greenproof.testing.FakeClock)"
-        may_be_cancelled = is_long and not is_test and not _is_waited_for(scope)
-        if may_be_cancelled:
-            message += " unless its task is cancelled"
-            fix = "to hang until cancelled, write `await asyncio.Event().wait()`"
-        place = place_of(path, call)
-        yield Finding(
-            "hygiene/real-wait", message, place, fix, scope.title or "-", only_warns=may_be_cancelled
+        finding = Finding(
+            "hygiene/real-wait", f"{sleep} waits in real time", place_of(path, call), fix, scope.title or "-"
         )
+        seconds = seconds_of(scope, delay)
+        if seconds is None:
+            yield from ((finding, name) for name in sorted(scope.meanings(delay))[:1])
+        elif sleep == "time.sleep" or seconds < _FOREVER_SECONDS:
+            if seconds > 0:
+                yield finding, None
+        elif not _is_cut_short(scope, call, seconds):
+            if not (is_test or _is_waited_for(scope)):
+                message = f"{finding.message} unless its task is cancelled"
+                fix = "to hang until cancelled, write `await asyncio.Event().wait()`"
+                finding = replace(finding, message=message, fix=fix, only_warns=True)
+            yield finding, None
