@@ -83,7 +83,8 @@ def test_the_command_and_the_plugin_work_once_installed(repo, source, wheel, lib
 
 
 def test_the_hook_runs_under_pre_commit(repo, source, libraries):
-    config = f"repos: [{{repo: '{source.path}', rev: {source.git('rev-parse', 'HEAD')}, hooks: [{{id: greenproof}}]}}]"
+    commit = source.git("rev-parse", "HEAD")
+    config = f"repos: [{{repo: '{source.path}', rev: '{commit}', hooks: [{{id: greenproof}}]}}]"
     repo.write({".pre-commit-config.yaml": config, "compose.yaml": "services: {a: {image: redis}}"}).commit()
     # pip reads "no" in this variable as "no isolation".
     env = {

@@ -8,6 +8,7 @@ DEBT = {
     "tests/test_old.py": "import time\n\n\ndef test_old():\n    time.sleep(0.001)\n",
     "tests/cassettes/a.yaml": "version: 1\ninteractions: []\n",
 }
+OLD_WORKFLOW = "on: pull_request\njobs:\n  ci:\n    runs-on: ubuntu-latest\n    steps: [run: ls]"
 PYPROJECT = '[project]\nname = "a"\noptional-dependencies = {test = []}\n[dependency-groups]\ndev = []\n'
 
 
@@ -47,11 +48,7 @@ def test_a_url_with_credentials_is_refused(repo):
 @pytest.fixture(scope="module")
 def monorepo(tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("monorepo"))
-    repo.write(
-        {
-            ".github/workflows/old.yml": "on: pull_request\njobs:\n  ci:\n    runs-on: ubuntu-latest\n    steps: [run: ls]"
-        }
-    )
+    repo.write({".github/workflows/old.yml": OLD_WORKFLOW})
     repo.write({"api/pyproject.toml": PYPROJECT, "my jobs/setup.py": "", "my jobs/requirements.txt": ""})
     url = "https://example.com/greenproof@" + "a" * 40
     for folder in ("api", "my jobs", "."):

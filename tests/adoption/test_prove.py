@@ -49,6 +49,9 @@ def test_the_copy_has_an_environment_and_a_history_of_its_own(repo, tmp_path_fac
     tree = repo.path.parent / "tree"
     next(tree.glob(".venv/lib/*/site-packages")).joinpath("app.pth").write_text(str(tree))
     scratch = Scratch(Project(tree), tmp_path_factory.mktemp("copy"))
-    script = '.venv/bin/python -Ic "import app; print(app.__file__)"; ls ../back; git status -suno; git commit -qm x --allow-empty'
+    script = """
+        .venv/bin/python -Ic "import app; print(app.__file__)"
+        ls ../back; git status -suno; git commit -qm x --allow-empty
+    """
     assert repo.sh(script, cwd=scratch.top).out.split() == [f"{scratch.top}/app/__init__.py", "compose.yaml"]
     assert repo.git("rev-list", "--all", "--count") == "1"

@@ -7,7 +7,7 @@ from msgspec import field
 
 from greenproof.core.settings.cassettes import CassetteSettings
 from greenproof.core.settings.coverage import CoverageSettings
-from greenproof.core.settings.declare import Safe, Table, reason, setting
+from greenproof.core.settings.declare import Reason, Safe, Table, setting
 from greenproof.core.settings.hygiene import HygieneSettings
 from greenproof.core.settings.images import ImageSettings
 from greenproof.core.settings.offline import OfflineSettings
@@ -20,7 +20,7 @@ AREA = setting(Safe.NESTED, "The settings of one area.")
 
 class Waiver(Table):
     rule: Annotated[str, setting(Safe.SAME, "The rule's id.")]
-    reason: Annotated[str, reason()]
+    reason: Reason
     owner: Annotated[str, setting(Safe.FREE, "Who answers for it.", pattern=r"\S")]
     path: Annotated[str | None, setting(Safe.NARROWER, "The files that it covers. Default: all.")] = None
     expires: Annotated[date | None, setting(Safe.LOWER, "The last day on which it holds, in UTC.")] = None

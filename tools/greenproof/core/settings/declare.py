@@ -1,7 +1,7 @@
 """How a setting is declared: what it means, and which way it can move without weakening the gate."""
 
 import enum
-from typing import Any
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -27,6 +27,9 @@ def setting(safe: Safe, description: str, **constraints: Any) -> Meta:
 
 def reason(description: str = "Why this is needed.") -> Meta:
     return setting(Safe.FREE, description, pattern=r"\S")
+
+
+Reason = Annotated[str, setting(Safe.FREE, "Why this is needed.", pattern=r"\S")]
 
 
 class Table(Struct, rename="kebab", forbid_unknown_fields=True):

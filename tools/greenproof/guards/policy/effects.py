@@ -33,11 +33,18 @@ def _hosts_include(wide: str, narrow: str) -> bool:
     return port.isdigit() and host == wide and ":" not in wide
 
 
+def _rows_include(wide: str | list[str], narrow: str | list[str]) -> bool:
+    """A wider pattern would hide that a test is gone, so only a longer list asks for more."""
+    return isinstance(wide, list) and {*([narrow] if isinstance(narrow, str) else narrow)} <= set(wide)
+
+
 INCLUDES: dict[str, Includes] = {
     "cassettes.allow-headers": _names_include,
     "cassettes.paths": _paths_include,
     "coverage.exempt.path": _paths_include,
+    "hygiene.ban.except": _paths_include,
     "hygiene.ban.path": _paths_include,
+    "hygiene.must-pass.tests": _rows_include,
     "offline.allow-hosts": _hosts_include,
     "offline.allow-writes": _paths_include,
     "offline.keep-home": _paths_include,
