@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Each has `start(config, project)`, called before any conftest loads.
 PARTS = ("measure", "quarantine", "recorder", "fixtures")
+_TEST_VARIABLE = "PYTEST_CURRENT_TEST"
 _WAITING: "pytest.StashKey[Project]" = pytest.StashKey()
 
 
@@ -25,6 +26,7 @@ def _leave_the_run(config: pytest.Config) -> None:
     """A pytest that a test starts is that test's business, and no part of the run's evidence."""
     names = (ROOT_VARIABLE, FOLDER_VARIABLE, MODE_VARIABLE)
     hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
+    hidden[_TEST_VARIABLE] = os.environ[_TEST_VARIABLE]  # the inner session would leave it unset
     config.add_cleanup(lambda: os.environ.update(hidden))
 
 
@@ -53,7 +55,7 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
 
 
 def _enter(config: pytest.Config) -> None:
-    if "PYTEST_CURRENT_TEST" in os.environ:
+    if _TEST_VARIABLE in os.environ:
         _leave_the_run(config)
     if (root := _find_root(config)) is None:
         return

@@ -77,7 +77,7 @@ class RemovedVariables:
         errors = "\n".join(re.findall(r"^E .*", text, re.MULTILINE))
         # pydantic-settings reads all of the environment at once, and names a missing field in lower case.
         fields = {field.upper() for field in re.findall(r"(\w+)\nE +Field required", errors)}
-        named = {word for word in re.findall(r"\w+", errors) if word in self._removed}
+        named = {word for word in re.findall(r"\w+", errors) if word in self._removed} - set(os.environ)
         return asked | named | {n for n in self._removed for f in fields if f"_{n}".upper().endswith(f"_{f}")}
 
     def _hint(self, report: pytest.TestReport | pytest.CollectReport, test: str) -> None:

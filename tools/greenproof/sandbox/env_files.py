@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from io import FileIO
 from pathlib import Path
 
 from greenproof.core.git import git_answer
@@ -34,8 +35,8 @@ def assignments(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each name that has a value, with the rest of its line."""
     for path in filter(os.path.isfile, paths):  # a password manager may serve it through a pipe
         try:
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                text = file.read(1 << 20)
+            with FileIO(path) as file:  # `open` may be the Python layer's, which hides the file
+                text = file.read(1 << 20).decode("utf-8-sig", errors="replace")
         except OSError:
             continue
-        yield from ((name, rest) for name, rest in _ASSIGNMENT.findall(text) if rest.strip("\"' \t"))
+        yield from ((name, rest) for name, rest in _ASSIGNMENT.findall(text) if rest.strip("\"' \t\r"))

@@ -4,12 +4,15 @@ import builtins
 import errno
 import io
 import os
+import sys
 
 from greenproof.sandbox.layer import Layer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+_READER_OF_NAMES = "greenproof.sandbox.env_files"
 
 
 class _Open:
@@ -49,6 +52,6 @@ class Watcher:
 
     def judge(self, file: object) -> OSError | None:
         """For a reader that goes round `open`: an audit hook can refuse, but not answer."""
-        if self.hides(file):
+        if self.hides(file) and sys._getframe(3).f_globals.get("__name__") != _READER_OF_NAMES:
             return FileNotFoundError(errno.ENOENT, "greenproof hides untracked .env files", file)
         return None
