@@ -1,4 +1,4 @@
-"""`greenproof check coverage` beside `coverage xml` and diff-cover, and what `greenproof run` adds to a suite.
+"""`greenproof check coverage` beside `coverage xml` and diff-cover, and `greenproof run` beside pytest-cov.
 
 The large input is $BENCH_CORPUS/django: the unpacked sdist, with a `.coverage` that was made there by
 `PYTHONPATH=. coverage run --branch --source=django tests/runtests.py --parallel 1 ...`.

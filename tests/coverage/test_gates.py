@@ -35,7 +35,10 @@ def test_branches_are_gated_apart_and_the_best_files_are_named(repo):
     record_run(repo, "app/a.py", "app/b.py", "app/c.py", values=[1])
     [finding] = repo.check("coverage").findings
     assert finding["message"] == "branch coverage is 50% (4 of 8), below the floor of 80%: 3 branches short"
-    assert [(r["path"], r["line"]) for r in finding["related"]] == [("app/b.py", 2), ("app/a.py", 93)]
+    assert [(r["path"], r["message"]) for r in finding["related"]] == [
+        ("app/b.py", "3 branches to gain (at 50%)"),
+        ("app/a.py", "1 branch to gain (at 50%)"),
+    ]
 
 
 def test_path_floors_and_exemptions(repo):

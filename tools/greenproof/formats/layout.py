@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from greenproof.core.listing import GENERATED_FOLDERS, is_environment
+from greenproof.core.finding import Place, Unjudged
+from greenproof.core.listing import GENERATED_FOLDERS
 from greenproof.core.project import Project, once
 from greenproof.formats.pytest_config import is_test_module, pytest_config
 
@@ -23,7 +24,7 @@ AUXILIARY_MODULES = frozenset(
     {"conf.py", "dodo.py", "fabfile.py", "gunicorn.conf.py", "hatch_build.py", "locustfile.py", "manage.py"}
     | {"noxfile.py", "runtests.py", "setup.py", "toxfile.py", "versioneer.py"}
 )
-_DEFINES_TESTS = re.compile(rb"^[ \t]*(?:(?:async )?def test|class Test|class \w+\(.*TestCase)", re.MULTILINE)
+_DEFINES_TESTS = re.compile(rb"^[ \t]*(?:(?:async )?def test|class Test)", re.MULTILINE)
 
 
 class Layout(Struct, frozen=True):
@@ -102,19 +103,38 @@ def source_entries(project: Project, source: list[str] | None) -> list[str]:
     return list(dict.fromkeys(entries))
 
 
-def _walk(project: Project, entry: str) -> Iterator[str]:
+def _walk(root: str, entry: str) -> Iterator[str]:
     """What git does not list too: ignored files, submodules and linked folders."""
-    seen = set()
-    for folder, folders, names in os.walk(project.root / entry, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen or is_environment(folder):
-            folders.clear()
+    pending, linked = [entry], {os.path.realpath(f"{root}/{entry}") + os.sep}
+    for folder in pending:
+        try:
+            items = {item.name: item for item in os.scandir(f"{root}/{folder}")}
+        except (FileNotFoundError, NotADirectoryError):
             continue
-        seen.add(real)
-        skipped = GENERATED_FOLDERS if "__init__.py" in names else GENERATED_FOLDERS | BUILD_FOLDERS
-        folders[:] = sorted(name for name in folders if name not in skipped and not name.startswith("."))
-        if found := [name for name in names if name.endswith(PYTHON_SUFFIXES)]:
-            prefix = project.relative(folder)
-            yield from (f"{prefix}/{name}" for name in found if os.path.isfile(f"{folder}/{name}"))
+        except OSError as error:
+            raise Unjudged(f"cannot be read: {error.strerror}", Place(folder)) from None
+        if "pyvenv.cfg" in items or "conda-meta" in items:
+            continue
+        for name, item in items.items():
+            if name.endswith(PYTHON_SUFFIXES) and os.path.isfile(item):
+                yield f"{folder}/{name}"
+            elif _is_skipped(name, in_package="__init__.py" in items):
+                continue
+            elif item.is_dir(follow_symlinks=False) or (item.is_symlink() and _leads_away(item, linked)):
+                pending.append(f"{folder}/{name}")
+
+
+def _leads_away(link: os.DirEntry[str], visited: set[str]) -> bool:
+    """Whether it is to a folder that is neither in nor above one that was visited."""
+    target = os.path.realpath(link) + os.sep
+    if not os.path.isdir(link) or any(target.startswith(v) or v.startswith(target) for v in visited):
+        return False
+    visited.add(target)
+    return True
+
+
+def _is_skipped(name: str, in_package: bool) -> bool:
+    return name.startswith(".") or name in GENERATED_FOLDERS or (name in BUILD_FOLDERS and not in_package)
 
 
 @once
@@ -123,7 +143,7 @@ def _layout(project: Project, entries: tuple[str, ...]) -> Layout:
     paths = {path for path in project.all_files if path.startswith(inside) and path.endswith(PYTHON_SUFFIXES)}
     for entry in entries:
         is_module = entry.endswith(PYTHON_SUFFIXES) and project.is_file(entry)
-        paths.update([entry] if is_module else _walk(project, entry))
+        paths.update([entry] if is_module else _walk(str(project.root), entry))
     return _split(project, paths)
 
 

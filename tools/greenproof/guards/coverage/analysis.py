@@ -6,27 +6,33 @@ import gc
 import io
 import os
 import re
-import tempfile
 import tokenize
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from greenproof.core.arcs import Arc, unpack
-from greenproof.core.finding import Place, Unjudged
+from greenproof.core.files import read_bytes
+from greenproof.core.finding import Count, Place, Unjudged
 from greenproof.core.measuring import import_coverage, without_overrides
 from greenproof.formats.python_source import parse_python
-from greenproof.guards.coverage.counts import Branch, Measured
+from greenproof.guards.coverage.counts import Branch, Measured, Tally
 from greenproof.guards.coverage.exempt import find_exempt
 
 if TYPE_CHECKING:
     from coverage import Coverage
 
+T = TypeVar("T")
 NEVER = "(?!)"  # an empty list of partial branches would match every line
+# Two of coverage.py's own patterns, and the text without which they need not be tried.
+_SLOW_DEFAULTS = {
+    r"^\s*(((async )?def .*?)?[\])]+(\s*->.*?)?:\s*)?\.\.\.\s*(#|$)": "...",
+    r"^\s*if (typing\.)?TYPE_CHECKING:": "TYPE_CHECKING",
+}
 _NO_CODE = re.compile(r"\s*(?:#[^{}'\"]*|else:|finally:)?\s*")
 
 
@@ -48,10 +54,11 @@ class Mark(Struct, frozen=True, array_like=True):
 
 
 class Analysis(Struct, array_like=True):
-    measured: Measured
-    marks: list[Mark]
-    exempt_lines: list[int]
-    stray_line: int  # one that ran though there is no code on it, or 0
+    tally: Tally = field(default_factory=Tally)
+    measured: Measured = field(default_factory=Measured)  # empty unless it was asked for, or there are marks
+    marks: list[Mark] = []
+    exempt_lines: list[int] = []
+    stray_line: int = 0  # one that ran though there is no code on it
 
 
 def library_stamp() -> str:
@@ -89,9 +96,12 @@ def _quietly_and_quickly() -> Iterator[None]:
             gc.enable()
 
 
-def _read_lcov(report: str) -> Measured:
-    lines = re.findall(r"^DA:(\d+),(\d)", report, re.MULTILINE)
-    ways = re.findall(r"^BRDA:(\d+),\d+,(.*),([-\d])$", report, re.MULTILINE)
+def _by_line(coverage: "Coverage", file: str) -> Measured:
+    """LCOV is the one report that gives lines and named branches from a single analysis."""
+    with contextlib.redirect_stdout(io.StringIO()) as report:
+        coverage.lcov_report([file], outfile="-")
+    lines = re.findall(r"^DA:(\d+),(\d)", report.getvalue(), re.MULTILINE)
+    ways = re.findall(r"^BRDA:(\d+),\d+,(.*),([-\d])$", report.getvalue(), re.MULTILINE)
     return Measured(
         [int(line) for line, _ in lines],
         [int(line) for line, hits in lines if hits == "0"],
@@ -100,21 +110,37 @@ def _read_lcov(report: str) -> Measured:
     )
 
 
-def _measure(path: str, data: bytes, arcs: list[Arc], patterns: Patterns) -> Measured:
-    """LCOV is the one report that gives lines and named branches from a single parse."""
-    coverage = _shared_coverage(patterns)
-    with tempfile.TemporaryDirectory() as folder, _quietly_and_quickly():
-        # A copy, so that the result is about these bytes whatever happens to the file.
-        copy, report = Path(folder).resolve() / "source.py", Path(folder, "lcov")
-        copy.write_bytes(data)
-        coverage.get_data().add_arcs({str(copy): arcs})
-        try:
-            coverage.lcov_report([str(copy)], outfile=str(report))
-        except Exception as error:
-            parse_python(path, data)  # which names the line, if it is the syntax
-            cause = str(error).replace(str(copy), path) or type(error).__name__
-            raise Unjudged(f"coverage.py cannot analyse this: {cause}", Place(path)) from None
-        return _read_lcov(report.read_text(encoding="utf-8"))
+def _in_sum(coverage: "Coverage", file: str) -> Tally:
+    """A fifth quicker, as this report does not look for functions."""
+    report = io.StringIO()
+    blend = coverage.report([file], file=report)
+    lines, missed, branches, _ = map(int, report.getvalue().split()[-5:-1])
+    covered = round(blend * (lines + branches) / 100)
+    return Tally(Count(lines - missed, lines), Count(covered - (lines - missed), branches))
+
+
+def _ask(
+    report: Callable[["Coverage", str], T],
+    root: Path,
+    path: str,
+    data: bytes,
+    arcs: list[Arc],
+    patterns: Patterns,
+) -> T:
+    coverage, file = _shared_coverage(patterns), os.path.realpath(root / path)
+    try:
+        coverage.get_data().add_arcs({file: arcs})
+        with _quietly_and_quickly():
+            answer = report(coverage, file)
+    except Exception as error:
+        _shared_coverage.cache_clear()
+        parse_python(path, data)  # which names the line, if it is the syntax
+        cause = str(error).replace(file, path) or type(error).__name__
+        raise Unjudged(f"coverage.py cannot analyse this: {cause}", Place(path)) from None
+    coverage.get_data().purge_files([file])
+    if read_bytes(root, path) != data:  # or the answer would be cached for other bytes
+        raise Unjudged("changed while it was being counted", Place(path), "check again")
+    return answer
 
 
 def source_text(data: bytes) -> str:
@@ -124,6 +150,8 @@ def source_text(data: bytes) -> str:
 
 def _marks(text: str, patterns: Patterns, exempt: set[int]) -> Iterator[Mark]:
     for pattern in (*patterns.exclude, *patterns.partial):
+        if _SLOW_DEFAULTS.get(pattern, "") not in text:
+            continue
         line, counted_to = 1, 0
         for match in re.finditer(pattern, text, re.MULTILINE):
             found = match[0].lstrip()
@@ -133,27 +161,39 @@ def _marks(text: str, patterns: Patterns, exempt: set[int]) -> Iterator[Mark]:
             yield Mark(pattern, line, column, found.partition("\n")[0][:80], line in exempt)
 
 
-def _stray_line(text: str, executed: set[int], measured: Measured) -> int:
+def _stray_line(text: str, executed: set[int], tally: Tally) -> int:
     lines = text.split("\n")
     # A module with no code at all is recorded as its first line.
-    suspects = sorted(executed if measured.statements else executed - {1})
+    suspects = sorted(executed if tally.line.total else executed - {1})
     return next((n for n in suspects if n > len(lines) or _NO_CODE.fullmatch(lines[n - 1])), 0)
 
 
-def analyse(path: str, data: bytes, packed: bytes, patterns: Patterns) -> Analysis:
+def analyse(root: Path, path: str, data: bytes, packed: bytes, patterns: Patterns, by_line: bool) -> Analysis:
     """The true counts. `patterns` are only looked for."""
+    if not data:
+        return Analysis()
     arcs = unpack(packed)
     executed = {line for arc in arcs for line in arc if line > 0}
-    raw = _measure(path, data, arcs, Patterns())
     with _quietly_and_quickly():
         exempt = find_exempt(path, data, executed)
-    measured = raw.only(set(raw.statements) - exempt.statements, set(raw.branches) - exempt.branches)
-    text = source_text(data)
-    marks = list(_marks(text, patterns, exempt.branches))
-    exempt_lines = [line for line in raw.statements if line in exempt.statements]
-    return Analysis(measured, marks, exempt_lines, _stray_line(text, executed, raw))
+    try:
+        text = source_text(data)
+    except SyntaxError as error:
+        raise Unjudged(error.msg, Place(path), "save the file as UTF-8") from None
+    result = Analysis(marks=list(_marks(text, patterns, exempt.branches)))
+    if by_line or result.marks or exempt.branches:
+        raw = _ask(_by_line, root, path, data, arcs, Patterns())
+        result.measured = raw.only(
+            set(raw.statements) - exempt.statements, set(raw.branches) - exempt.branches
+        )
+        result.exempt_lines = [line for line in raw.statements if line in exempt.statements]
+        result.tally = result.measured.tally()
+    else:
+        result.tally = _ask(_in_sum, root, path, data, arcs, Patterns())
+    result.stray_line = _stray_line(text, executed, result.tally)
+    return result
 
 
-def analyse_as_theirs(path: str, data: bytes, packed: bytes, patterns: Patterns) -> Measured:
+def analyse_as_theirs(root: Path, path: str, data: bytes, packed: bytes, patterns: Patterns) -> Measured:
     """The counts in the project's own reports."""
-    return _measure(path, data, unpack(packed), patterns)
+    return _ask(_by_line, root, path, data, unpack(packed), patterns)

@@ -38,10 +38,11 @@ def judge_changed(project: Project, measurement: Measurement, judgement: Judgeme
     """Add the findings, and return what was measured."""
     if project.base is None:
         return "changed code not applicable (no base)"
-    files, floor = measurement.counted, project.settings.coverage.changed
-    lines = changed_lines(project, project.base.commit, {path: measurement.sources[path] for path in files})
+    files = {path: analysis.measured for path, analysis in measurement.files.items()}
+    floor = project.settings.coverage.changed
+    lines = changed_lines(project, {path: measurement.sources[path] for path in files})
     changed = {path: files[path].only(found, found) for path, found in lines.items()}
-    counts = {kind: total(changed.values(), kind) for kind in KINDS}
+    counts = {kind: total(map(Measured.tally, changed.values()), kind) for kind in KINDS}
     if not counts["line"].total:
         return f"no statement changed since {project.base.name}"
     judgement.facts |= {"changed": counts["line"], "changed-branch": counts["branch"]}

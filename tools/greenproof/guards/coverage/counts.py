@@ -19,6 +19,14 @@ class Branch(Struct, frozen=True, array_like=True, gc=False):
     way: str  # as in "jump to line 7"
 
 
+class Tally(Struct, array_like=True):
+    line: Count = Count(0, 0)
+    branch: Count = Count(0, 0)
+
+    def count(self, kind: Kind) -> Count:
+        return self.line if kind == "line" else self.branch
+
+
 class Measured(Struct, array_like=True):
     """A statement goes by its first line."""
 
@@ -27,9 +35,9 @@ class Measured(Struct, array_like=True):
     branches: list[int] = []  # a line once for each way out of it
     untaken: list[Branch] = []
 
-    def count(self, kind: Kind) -> Count:
-        total, missed = (self.statements, self.missed) if kind == "line" else (self.branches, self.untaken)
-        return Count(len(total) - len(missed), len(total))
+    def tally(self) -> Tally:
+        lines, branches = len(self.statements), len(self.branches)
+        return Tally(Count(lines - len(self.missed), lines), Count(branches - len(self.untaken), branches))
 
     def only(self, statements: set[int], branches: set[int]) -> "Measured":
         return Measured(
@@ -40,7 +48,7 @@ class Measured(Struct, array_like=True):
         )
 
 
-def total(files: Iterable[Measured], kind: Kind) -> Count:
+def total(files: Iterable[Tally], kind: Kind) -> Count:
     counts = [file.count(kind) for file in files]
     return Count(sum(count.covered for count in counts), sum(count.total for count in counts))
 

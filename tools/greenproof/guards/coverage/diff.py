@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from greenproof.core.cache import cached_map
 from greenproof.core.git import git, git_paths
-from greenproof.core.project import Project
+from greenproof.core.project import Project, once
+from greenproof.formats.layout import source_files
 from greenproof.guards.coverage.analysis import source_text
 
 Statement = tuple[int | str, ...]  # its depth, then its tokens
@@ -80,7 +81,12 @@ def _take_likeliest(data: bytes, removed: dict[bytes, set[bytes]]) -> bytes:
     return best
 
 
-def _earlier_versions(project: Project, commit: str, sources: dict[str, bytes]) -> dict[str, bytes]:
+@once
+def earlier_versions(project: Project) -> dict[str, bytes]:
+    """Each source file that differs from the base, as it was there, under its present name."""
+    if project.base is None:
+        return {}
+    commit, sources = project.base.commit, set(source_files(project, project.settings.coverage.source))
     listed = git_paths(
         project.root, "ls-files", "-z", "--others", "--exclude-standard", "--", "*.py", "*.pyw"
     )
@@ -91,13 +97,13 @@ def _earlier_versions(project: Project, commit: str, sources: dict[str, bytes]) 
     )
     removed = {data: set(data.splitlines()) for path, data in blobs if not path}
     return {path: data for path, data in blobs if path} | {
-        path: _take_likeliest(sources[path], removed) for path in untracked
+        path: _take_likeliest(project.data(path), removed) for path in untracked
     }
 
 
-def changed_lines(project: Project, commit: str, sources: dict[str, bytes]) -> dict[str, set[int]]:
-    """The first line of each statement in `sources` that is not as it was in `commit`."""
-    earlier = _earlier_versions(project, commit, sources)
+def changed_lines(project: Project, sources: dict[str, bytes]) -> dict[str, set[int]]:
+    """The first line of each statement in `sources` that is not as it was in the base."""
+    earlier = {path: data for path, data in earlier_versions(project).items() if path in sources}
     jobs = [(data, sources[path]) for path, data in earlier.items()]
     found = cached_map(project.root, "coverage-changes", changed_statements, jobs, list[int])
     return {path: set(lines) for path, lines in zip(earlier, found, strict=True) if isinstance(lines, list)}

@@ -1,6 +1,7 @@
 """The two kinds of code that cannot run, and so are not counted. They go by syntax, not by pattern."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec import Struct
 from greenproof.formats.python_source import parse_python
 
 FLAG = "TYPE_CHECKING"
+_ENDS_IN_DOTS = re.compile(rb"\.\.\.[ \t;]*(?:[#\r\n]|$)")
 _TYPING = ("typing", "typing_extensions")
 
 
@@ -86,7 +88,7 @@ def _is_stub(body: list[ast.stmt]) -> bool:
 
 def find_exempt(path: str, data: bytes, executed: set[int]) -> Exempt:
     exempt = Exempt()
-    if FLAG.encode() not in data and b"..." not in data:
+    if FLAG.encode() not in data and not _ENDS_IN_DOTS.search(data):
         return exempt
     tree = parse_python(path, data)
     flags = _real_flags(tree) if FLAG.encode() in data else set()

@@ -109,7 +109,9 @@ def _as_theirs(
     project: Project, measurement: Measurement, paths: Iterable[str], cache: str
 ) -> dict[str, Measured]:
     patterns = their_settings(project).patterns
-    jobs = {p: (p, measurement.sources[p], measurement.evidence.arcs[p], patterns) for p in paths}
+    jobs = {
+        p: (project.root, p, measurement.sources[p], measurement.evidence.arcs[p], patterns) for p in paths
+    }
     found = cached_map(
         project.root,
         cache,
@@ -157,8 +159,9 @@ def _own_figure(
     judgement: Judgement,
 ) -> str:
     rest = [path for path in seen if path not in theirs and measurement.files[path].marks]
-    theirs = measurement.counted | theirs | _as_theirs(project, measurement, rest, "coverage-theirs-exempt")
-    own = {kind: total((theirs[path] for path in seen), kind) for kind in KINDS}
+    theirs = theirs | _as_theirs(project, measurement, rest, "coverage-theirs-exempt")
+    tallies = measurement.counted | {path: measured.tally() for path, measured in theirs.items()}
+    own = {kind: total((tallies[path] for path in seen), kind) for kind in KINDS}
     judgement.facts["own"] = own
     true = judgement.counts
     return (
@@ -185,7 +188,7 @@ def judge_flattery(project: Project, measurement: Measurement, judgement: Judgem
         judgement.notes.append(note)
         return
     reach = Reach(project, measurement)
-    left_out = {p: c for p, file in files.items() if file.measured.statements and (c := reach.cause(p))}
+    left_out = {p: c for p, file in files.items() if file.tally.line.total and (c := reach.cause(p))}
     judgement.notes += _note_unmeasured(measurement, left_out)
     if level == "off":
         return
@@ -195,7 +198,7 @@ def judge_flattery(project: Project, measurement: Measurement, judgement: Judgem
     hidden: Hidden = {}
     for path, file in files.items():
         if path in left_out:
-            hidden[left_out[path]] = Counter({kind: missed(file.measured.count(kind)) for kind in KINDS})
+            hidden[left_out[path]] = Counter({kind: missed(file.tally.count(kind)) for kind in KINDS})
         if file.marks:
             hidden |= _hidden_by_marks(path, file.measured, theirs.get(path, file.measured), file.marks)
     if level == "error":

@@ -9,7 +9,7 @@ from greenproof.core.finding import Count, Finding, Judgement, Place, Related
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.coverage import floors_by_count
-from greenproof.guards.coverage.counts import KINDS, Kind, Measured, amount, missed, percent, shortfall, total
+from greenproof.guards.coverage.counts import KINDS, Kind, Tally, amount, missed, percent, shortfall, total
 
 FILES_SHOWN = 5
 
@@ -17,7 +17,7 @@ FILES_SHOWN = 5
 class Gate(Struct, frozen=True):
     name: str  # as in the baseline
     kind: Kind
-    files: dict[str, Measured]
+    files: dict[str, Tally]
     floor: float
     keys: tuple[str | int, ...]  # of its setting
 
@@ -31,14 +31,11 @@ class Gate(Struct, frozen=True):
         return tuple(self._gain(path) for gain, path in gains[:FILES_SHOWN] if gain)
 
     def _gain(self, path: str) -> Related:
-        file = self.files[path]
-        count, first = file.count(self.kind), file.missed[0] if self.kind == "line" else file.untaken[0].line
-        return Related(
-            Place(path, first), f"{amount(missed(count), self.kind)} to gain (at {percent(count)})"
-        )
+        count = self.files[path].count(self.kind)
+        return Related(Place(path), f"{amount(missed(count), self.kind)} to gain (at {percent(count)})")
 
 
-def _gates(project: Project, files: dict[str, Measured]) -> dict[str, Gate]:
+def _gates(project: Project, files: dict[str, Tally]) -> dict[str, Gate]:
     settings = project.settings.coverage
     floors = floors_by_count(settings)
     gates: dict[str, Gate] = {kind: Gate(kind, kind, files, floors[kind], (kind,)) for kind in KINDS}
@@ -85,7 +82,7 @@ def _ratchet(project: Project, gate: Gate, old: Count, count: Count) -> Iterator
         yield Finding("coverage/baseline-slack", message, _baseline_place(project, gate), fix, gate.name)
 
 
-def judge_floors(project: Project, files: dict[str, Measured], judgement: Judgement) -> None:
+def judge_floors(project: Project, files: dict[str, Tally], judgement: Judgement) -> None:
     baseline = load_baseline(project)
     for name, gate in _gates(project, files).items():
         judgement.counts[name] = count = total(gate.files.values(), gate.kind)

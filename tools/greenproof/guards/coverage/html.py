@@ -75,7 +75,7 @@ def coverage_init(registry: Any, options: dict[str, Any]) -> None:
 def write_html(project: Project, folder: Path) -> None:
     """Writes nothing where coverage could not be judged: the report of `check` says why."""
     try:
-        measurement = measure(project)
+        measurement = measure(project, by_line=True)
     except Unjudged:
         return
     if measurement.problems or not measurement.files:

@@ -10,7 +10,8 @@ from greenproof.core.globs import path_matches
 from greenproof.core.project import Project, once
 from greenproof.formats.layout import source_files
 from greenproof.guards.coverage.analysis import Analysis, analyse, library_stamp
-from greenproof.guards.coverage.counts import Measured
+from greenproof.guards.coverage.counts import Tally
+from greenproof.guards.coverage.diff import earlier_versions
 from greenproof.guards.coverage.evidence import Evidence, find_evidence
 from greenproof.guards.coverage.own_data import MEASURE_AGAIN
 from greenproof.guards.coverage.their_settings import their_settings
@@ -22,12 +23,12 @@ class Measurement(Struct):
     evidence: Evidence
     sources: dict[str, bytes]
     files: dict[str, Analysis] = {}  # those that count
-    exempt: dict[str, Measured] = {}
+    exempt: dict[str, Tally] = {}
     problems: list[Problem] = []
 
     @property
-    def counted(self) -> dict[str, Measured]:
-        return {path: analysis.measured for path, analysis in self.files.items()}
+    def counted(self) -> dict[str, Tally]:
+        return {path: analysis.tally for path, analysis in self.files.items()}
 
 
 def _without_links(project: Project, paths: list[str]) -> dict[str, list[str]]:
@@ -47,8 +48,16 @@ def _without_links(project: Project, paths: list[str]) -> dict[str, list[str]]:
     return {group[0]: group for group in map(real_first, names.values())}
 
 
+def _changed_paths(project: Project) -> set[str]:
+    try:
+        return set(earlier_versions(project))
+    except Unjudged:
+        return set()  # the rule on changed code says why
+
+
 @once
-def measure(project: Project) -> Measurement:
+def measure(project: Project, by_line: bool = False) -> Measurement:
+    """Changed files are always measured line by line, and the others if that is asked for."""
     settings = project.settings.coverage
     source = source_files(project, settings.source)
     evidence, patterns = find_evidence(project, source), their_settings(project).patterns
@@ -56,14 +65,19 @@ def measure(project: Project) -> Measurement:
     for path, group in names.items():
         evidence.arcs[path] = next(filter(None, map(evidence.arcs.get, group)), b"")
     result = Measurement(evidence, {path: project.data(path) for path in names})
-    jobs = [(path, data, evidence.arcs[path], patterns) for path, data in result.sources.items()]
+    detailed = set(names) if by_line else _changed_paths(project)
+    jobs = [
+        (project.root, p, data, evidence.arcs[p], patterns, p in detailed)
+        for p, data in result.sources.items()
+    ]
+    cache = "coverage-by-line" if by_line else "coverage"
     analyses = cached_map(
-        project.root, "coverage", analyse, jobs, Analysis, salt=library_stamp(), pool_bytes=POOL_BYTES
+        project.root, cache, analyse, jobs, Analysis, salt=library_stamp(), pool_bytes=POOL_BYTES
     )
     exempt = [exemption.path for exemption in settings.exempt]
     for path, analysis in zip(names, analyses, strict=True):
         if path_matches(path, exempt):
-            result.exempt[path] = Measured() if isinstance(analysis, Problem) else analysis.measured
+            result.exempt[path] = Tally() if isinstance(analysis, Problem) else analysis.tally
         elif isinstance(analysis, Problem):
             result.problems.append(analysis)
         elif evidence.own_files and analysis.stray_line:
