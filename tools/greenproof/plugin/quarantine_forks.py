@@ -4,7 +4,6 @@ import gc
 import os
 import shutil
 import tempfile
-import traceback
 from pathlib import Path
 
 import msgspec
@@ -14,6 +13,7 @@ from greenproof.core.run_context import ROOT_VARIABLE
 from greenproof.guards.quarantine.diagnosis.probes import Collected, Request, Result
 from greenproof.plugin.offline_reports import broke_isolation
 from greenproof.plugin.quarantine_knobs import Knobs
+from greenproof.plugin.quarantine_load import fork
 from greenproof.plugin.recorder_ids import TestIds
 from greenproof.sandbox.wording import FIXES
 
@@ -67,7 +67,7 @@ class ForkServer:
         self.knobs.seed(request.conditions.seed)
         self.knobs.set_zone(request.conditions.zone)
         self.knobs.set_clock(request.conditions.clock)
-        self.knobs.load = request.conditions.load
+        self.knobs.processes, self.knobs.threads = request.conditions.load, request.conditions.threads
         for item, following in zip(items, [*items[1:], None], strict=True):
             self.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         verdict.result.used = self.knobs.used()
@@ -76,14 +76,14 @@ class ForkServer:
     def _fork(self, items: list[pytest.Item], request: Request) -> Result:
         # A file and not a pipe, which a program that a test leaves running would hold open.
         with tempfile.TemporaryFile() as file:
-            if (child := os.fork()) == 0:
+            if (child := fork()) == 0:
                 own = os.getpid()
                 try:
                     data = msgspec.json.encode(self._run(items, request))
                     if os.getpid() == own:
                         os.write(file.fileno(), data)
-                except BaseException:
-                    traceback.print_exc()
+                except BaseException as error:  # not the test's own, which pytest catches
+                    os.write(file.fileno(), msgspec.json.encode(Result("lost", ascii(error))))
                 finally:
                     os._exit(0)
             os.waitpid(child, 0)

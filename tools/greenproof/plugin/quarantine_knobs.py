@@ -1,14 +1,13 @@
-"""Seeding, a shifted clock and load, inside a pytest process that `diagnose` or a repro command started."""
+"""Seeding and a shifted clock, inside a pytest process that `diagnose` or a repro command started."""
 
-import _thread
-import contextlib
 import datetime
 import gc
 import os
 import random
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 _MONOTONIC_NS = time.monotonic_ns
@@ -17,8 +16,8 @@ _MONOTONIC_NS = time.monotonic_ns
 def _replace_everywhere(old: object, new: object) -> None:
     """Also where `from time import time` has bound it. pytest keeps the real one for its durations."""
     for name, module in list(sys.modules.items()):
-        if not name.startswith(("_pytest", "greenproof")):
-            namespace = getattr(module, "__dict__", {})
+        if issubclass(type(module), ModuleType) and not name.startswith(("_pytest", "greenproof")):
+            namespace = object.__getattribute__(module, "__dict__")  # without waking a lazy module
             namespace.update({key: new for key, value in list(namespace.items()) if value is old})
 
 
@@ -80,8 +79,8 @@ def _random_state() -> object:
 
 
 class Knobs:
-    def __init__(self, load: int) -> None:
-        self.load = load
+    def __init__(self, processes: int, threads: int) -> None:
+        self.processes, self.threads = processes, threads
         self._used: set[str] = set()
         self._clock: Clock | None = None
         self._seeds: random.Random | None = None
@@ -129,22 +128,3 @@ class Knobs:
         if zone:
             os.environ["TZ"] = zone
             time.tzset()
-
-    @contextlib.contextmanager
-    def loaded(self) -> Iterator[None]:
-        """Busy threads delay each wake-up and slow each computation, and they end with the process."""
-        busy, interval = [True], sys.getswitchinterval()
-
-        def spin() -> None:
-            while busy:
-                pass
-
-        if self.load == 1:  # the lightest load makes threads switch often, which shows races between them
-            sys.setswitchinterval(1e-6)
-        for _ in range(self.load):
-            _thread.start_new_thread(spin, ())  # unknown to `threading`, where a test may count threads
-        try:
-            yield
-        finally:
-            busy.clear()
-            sys.setswitchinterval(interval)

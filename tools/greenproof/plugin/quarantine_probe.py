@@ -8,6 +8,7 @@ from collections.abc import Generator
 import pytest
 
 from greenproof.plugin.quarantine_knobs import Knobs
+from greenproof.plugin.quarantine_load import busy_processes, busy_threads
 
 KNOBS = pytest.StashKey[Knobs]()
 # What other plugins' options must be for a probe to be repeatable.
@@ -25,7 +26,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("greenproof").addoption
     add("--probe-seed", type=int, metavar="N", help="seed `random` and NumPy")
     add("--probe-clock", metavar="TIME", help="start the clock at this local time, in ISO format")
-    add("--probe-load", type=int, default=0, metavar="N", help="keep N threads busy while each test runs")
+    add("--probe-load", type=int, default=0, metavar="N", help="share a core with N busy processes")
+    add("--probe-threads", type=int, default=0, metavar="N", help="keep N threads busy while each test runs")
     add("--probe-serve", metavar="IN,OUT", help="collect, then fork a probe for each request on these pipes")
 
 
@@ -36,7 +38,8 @@ def _turn_knobs(config: pytest.Config) -> None:
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    early_config.stash[KNOBS] = Knobs(early_config.known_args_namespace.probe_load)
+    options = early_config.known_args_namespace
+    early_config.stash[KNOBS] = Knobs(options.probe_load, options.probe_threads)
     _turn_knobs(early_config)
 
 
@@ -60,5 +63,6 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
 
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    with item.config.stash[KNOBS].loaded():
+    knobs = item.config.stash[KNOBS]
+    with busy_processes(knobs.processes), busy_threads(knobs.threads):
         return (yield)

@@ -9,14 +9,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from greenproof.core.finding import counted
+from greenproof.core.run_context import ROOT_VARIABLE
 from greenproof.formats.register import Cause
 from greenproof.guards.quarantine.diagnosis.lab import CONFIRMING, Diagnosis, Lab, control
 from greenproof.guards.quarantine.diagnosis.probes import Conditions
 
 RANDOM_SEEDS = 300
 FRESH_STARTS = 20
-LOADS = (1, 3, 10)  # busy threads
+LOADS = {
+    "when threads switch often": Conditions(threads=1),
+    "beside 4 busy processes": Conditions(load=4),
+    "beside 4 busy threads": Conditions(threads=4),
+    "beside 16 busy processes": Conditions(load=16),
+}
 LOAD_ROUNDS = 6
 # In the POSIX form, which needs no zone database and counts westwards. One is always on another date.
 ZONES = {"UTC0": "UTC", "EAST-14": "UTC+14", "WEST12": "UTC-12", "EAST-5:45": "UTC+5:45"}
@@ -32,6 +37,8 @@ def network(lab: Lab) -> Diagnosis | None:
     attempts = [result for result in lab.alone if result.breach == "network"]
     if not attempts or not (repro := lab.repro(Conditions(), tries=3)):
         return None
+    if lab.project.settings_file.text is None:  # plain pytest is not guarded here, and would connect
+        repro.variables[ROOT_VARIABLE] = "."
     check = f"the guard saw an attempt in {len(attempts)} of {len(lab.alone)} runs of it alone, all offline"
     return Diagnosis("network", "network", attempts[0].message, check, repro)
 
@@ -45,7 +52,11 @@ def _named(lab: Lab, knob: str, failing: Any, passing: Any) -> Diagnosis | None:
     repro = lab.repro(replace(Conditions(), **{knob: failing}))
     heading = "clock or time zone" if knob == "zone" else title
     seed = failing if cause == "random" else None
-    return Diagnosis(cause, heading, f"it fails {bad}", control("so", good), repro, seed) if repro else None
+    return (
+        Diagnosis(cause, heading, f"it fails {bad}", control("with that", good), repro, seed)
+        if repro
+        else None
+    )
 
 
 def _vary(lab: Lab, knob: str, values: Iterable[Any]) -> Diagnosis | None:
@@ -126,27 +137,23 @@ def chance(loaded: int, calm: int, runs: int) -> float:
     return ways / math.comb(2 * runs, failures)
 
 
-def _is_worse_under(lab: Lab, threads: int) -> str | None:
+def _is_worse_under(lab: Lab, burden: Conditions) -> str | None:
     """Runs with and without load take turns until the difference is beyond chance, or is gone."""
+    conditions = {True: replace(lab.baseline, load=burden.load, threads=burden.threads), False: lab.baseline}
     failures = {True: 0, False: 0}
-    for rounds in lab.within(0.5, range(1, LOAD_ROUNDS + 1)):
+    for rounds in lab.within(0.4, range(1, LOAD_ROUNDS + 1)):
         for is_loaded in CONFIRMING:
-            failures[is_loaded] += (
-                lab.probe(replace(lab.baseline, load=threads * is_loaded)).outcome == "failed"
-            )
+            failures[is_loaded] += lab.probe(conditions[is_loaded]).outcome == "failed"
         loaded, calm, runs = failures[True], failures[False], rounds * CONFIRMING.count(True)
-        if loaded <= calm:
-            break
         if chance(loaded, calm, runs) < 0.001:
             return f"failed {loaded} of {runs} times under load, and {calm} of {runs} times without"
+        if loaded - calm < rounds:
+            break
     return None
 
 
 def load(lab: Lab) -> Diagnosis | None:
-    for threads in LOADS:
-        if (check := _is_worse_under(lab, threads)) and (
-            repro := lab.repro(Conditions(load=threads), tries=5)
-        ):
-            detail = f"it fails beside {counted(threads, 'busy thread')}"
-            return Diagnosis("concurrency", "timing under load", detail, check, repro)
+    for name, burden in LOADS.items():
+        if (check := _is_worse_under(lab, burden)) and (repro := lab.repro(burden, tries=5)):
+            return Diagnosis("concurrency", "timing under load", f"it fails {name}", check, repro)
     return None

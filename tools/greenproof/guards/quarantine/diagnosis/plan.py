@@ -61,7 +61,7 @@ def _prepare(lab: Lab, arguments: list[str]) -> None:
 
 
 def _why_not(lab: Lab) -> str:
-    failed, runs = lab.seen["failed"], lab.seen.total()
+    failed, runs = lab.seen["failed"], lab.seen["failed"] + lab.seen["passed"]
     error = next((result.message for result in lab.alone if result.outcome == "failed"), "")
     if not failed:
         return f"it passed in all {runs} probes"

@@ -21,10 +21,12 @@ class Conditions(Struct, frozen=True):
     seed: int | None = None
     zone: str = ""
     clock: str = ""
-    load: int = 0
+    load: int = 0  # busy processes
+    threads: int = 0
 
     def rerun(self, arguments: list[str], *, plugin: bool = False) -> Rerun:
-        given = {"seed": self.seed, "clock": self.clock or None, "load": self.load or None}
+        optional = {"clock": self.clock, "load": self.load, "threads": self.threads}
+        given = {"seed": self.seed} | {name: value for name, value in optional.items() if value}
         options = [f"--probe-{name}={value}" for name, value in given.items() if value is not None]
         variables = {"PYTHONHASHSEED": self.hash_seed, "TZ": self.zone or None}
         return Rerun(
