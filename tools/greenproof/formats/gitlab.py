@@ -98,7 +98,7 @@ class Pipeline:
             if (target := _last(self._layers(name), *keys)) is None:
                 return node
             node = target
-        raise Unjudged(f"`!reference` is a cycle, or deeper than {MAX_DEPTH}", node and node.place)
+        raise Unjudged(f"`!reference` is a cycle, or deeper than {MAX_DEPTH}", node.place if node else None)
 
     def _text(self, node: Node) -> Traced:
         if not isinstance(node.value, str):

@@ -46,7 +46,7 @@ def containers(project: Project, path: str) -> list[Container]:
 
 
 def _rewritten(project: Project, container: Container, rule: Node) -> Container:
-    name, tag, digest = split_reference(container.image.text)
+    name, tag, _ = split_reference(container.image.text)
     if rule.text_at("name") not in (name, name + tag):
         return container
     new_name, new_tag, new_digest = (

@@ -146,3 +146,8 @@ def place_at(project: Project, piece: Piece) -> Place:
     line = bisect.bisect_right(starts, piece.start)
     width = 0 if piece.kind == "implied" else len(piece.text)
     return Place(piece.path, line, piece.start - starts[line - 1] + 1, width)
+
+
+def offset_at(project: Project, place: Place) -> int:
+    starts = _line_starts(project, place.path)
+    return starts[min(max(place.line, 1), len(starts)) - 1] + max(place.column - 1, 0)

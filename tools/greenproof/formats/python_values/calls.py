@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import cast
 
-from greenproof.formats.python_values.follow import External, Follower, Value, given, is_none
+from greenproof.formats.python_values.follow import External, Follower, Value, given
 from greenproof.formats.python_values.modules import Modules
 from greenproof.formats.python_values.scopes import Each, Function, Module, Scope, last_name
 
@@ -137,8 +137,7 @@ class Calls(Follower):
             return instances
         passed = self._passed(scope, positional.index(arg) if arg in positional else None, arg.arg)
         default = _default(function, arg)
-        values = [*filter(None, passed), *(self.follow(default, scope.parent) if default else ())]
-        return values if passed or not all(map(is_none, values)) else [*values, Value(arg, scope)][-1:]
+        return [*filter(None, passed), *(self.follow(default, scope.parent) if default else ())]
 
     def _instances(self, body: Scope) -> list[Value]:
         """`self` is of this class, or of a subclass in the module."""

@@ -109,6 +109,8 @@ class Follower:
                 return [v for v in self._all(options[:-1], scope) if not self._is_absent(v)] + self.follow(
                     options[-1], scope
                 )
+            case ast.UnaryOp(ast.USub(), ast.Constant(int(number))):
+                return [Value(ast.Constant(-number), scope)]
             case ast.NamedExpr(_, inner) | ast.Await(inner):
                 return self.follow(inner, scope)
             case ast.Call():
@@ -218,7 +220,7 @@ class Follower:
                     )
                     return self._all(fitting, holder.scope)
                 case ast.List(elements) | ast.Tuple(elements) if isinstance(known, int):
-                    return self._all(elements[known : known + 1], holder.scope)
+                    return self._all(elements[known : known + 1 or None], holder.scope)
                 case External() if holder.node.name != "os.environ":
                     return [Value(External(f"{holder.node.name}[]"), scope)]
             return [] if isinstance(chosen.node, ast.Slice) else self.items(holder)

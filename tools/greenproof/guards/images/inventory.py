@@ -13,7 +13,7 @@ from greenproof.formats.traced import Traced, place_at
 from greenproof.guards.images.found import Found, Use, local_name
 
 # In this order: Python constants are told by compose's repositories, and Dockerfiles need the builds.
-SOURCES = ("compose", "python", "gitlab", "kubernetes", "devcontainer", "dockerfiles")
+SOURCES = ("compose", "python", "actions", "gitlab", "kubernetes", "devcontainer", "dockerfiles")
 
 
 class Entry(Struct, eq=False):

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import date
 
 from greenproof.core.finding import Finding, Place, Related
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project
 from greenproof.formats.image_reference import Reference, parse_reference, reference_or_none, split_reference
 from greenproof.formats.traced import Piece, place_at
+from greenproof.guards.images import RULES
 from greenproof.guards.images.agreement import bound_services, compare
 from greenproof.guards.images.inventory import Entry, Inventory, is_in_checkout
 from greenproof.guards.images.rewrite import plan_edits
@@ -20,6 +22,16 @@ def brief(text: object) -> str:
     """A reference with its digest shortened."""
     name, tag, digest = split_reference(str(text))
     return (name + tag)[:300] + (f"{digest[:20]}…" if len(digest) > 20 else digest)
+
+
+def is_let_through(project: Project, rule: str, entry: Entry) -> bool:
+    """Whether the rule is off, or waived for the entry's file."""
+    waivers = (
+        w for w in project.settings.waiver if w.rule == rule and (w.expires or date.max) >= project.today
+    )
+    return project.settings.rules.get(rule, RULES[rule.partition("/")[2]].severity) == "off" or any(
+        waiver.path is None or path_matches(entry.place.path, waiver.path) for waiver in waivers
+    )
 
 
 def _used_at(entry: Entry, place: Place) -> tuple[Related, ...]:
@@ -131,16 +143,13 @@ class Rules:
 
     def _drift_covers_pin(self, entry: Entry) -> bool:
         """Mending the drift brings the digest, unless compose has none or the drift is let through."""
-        comparison, settings = self.comparisons.get(entry), self.project.settings
+        comparison = self.comparisons.get(entry)
         return bool(
             comparison
             and comparison.drifts
             and all(other.digest for other in comparison.choices)
-            and settings.rules.get("images/drift", "error") == "error"
-            and not any(
-                w.rule == "images/drift" and path_matches(entry.place.path, w.path or ".")
-                for w in settings.waiver
-            )
+            and not is_let_through(self.project, "images/drift", entry)
+            and self.project.settings.rules.get("images/drift") != "warning"
         )
 
     def findings(self) -> Iterator[Finding]:

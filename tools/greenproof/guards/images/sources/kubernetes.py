@@ -15,6 +15,12 @@ def find(project: Project, found: Found) -> None:
             by_file[path] = kustomize.build(path)
     for container in (c for path, listed in by_file.items() if path not in kustomize.parts for c in listed):
         image = expand_or_unknown(container.image, lambda _: None)  # filled in by envsubst or Flux
-        use = Use(image, container.place, f"container `{container.name}`", (container.name,))
+        use = Use(
+            image,
+            container.place,
+            f"container `{container.name}`",
+            (container.name,),
+            always_pulled="/" in image.text,
+        )
         (found.uses if container.is_pulled else found.own).append(use)
         found.files.add(container.place.path)

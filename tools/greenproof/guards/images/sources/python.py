@@ -27,7 +27,7 @@ _CALL_SIGNS = {
 _TAGGED_CONSTANT = re.compile(rb"""IMAGE\w*\s*(?::[^=\n]*)?=[^=]{0,300}?["'][\w./{}-]*:[\w{%"']""")
 _IMAGE_NAME = re.compile(r"(?:^|_)IMAGES?(?:_(?:NAME|REF|REFERENCE|TAG|URI))?$")
 _NOT_AN_IMAGE = re.compile(
-    r"^(?:[\d.]+|about|cid|data|file|urn):|\.(?:png|jpe?g|gif|svg|webp|ico|bmp|tiff?|avif|pdf)$",
+    r"^[\d.:]+$|^(?:about|cid|data|file|urn):|\.(?:png|jpe?g|gif|svg|webp|ico|bmp|tiff?|avif|pdf)$",
     re.IGNORECASE,
 )
 

@@ -1,0 +1,218 @@
+from textwrap import dedent
+
+import pytest
+
+from support.images import PG, A, B, compose, found, listed, unjudged
+
+HEAD = """\
+import os, docker, functools, pytest
+from testcontainers.core.container import DockerContainer as Box
+from testcontainers.core.image import DockerImage
+from testcontainers.postgres import PostgresContainer
+"""
+CASES = {
+    "keyword": ("Box(image='a:1')", "a:1"),
+    "module alias": ("import testcontainers.community.redis as r\nr.RedisContainer('a:1')", "a:1"),
+    "dotted": ("import testcontainers.redis\ntestcontainers.redis.RedisContainer()", "redis:latest"),
+    "star": ("from testcontainers.mysql import *\nMySqlContainer()", "mysql:latest"),
+    "importorskip": ("m = pytest.importorskip('testcontainers.redis')\nm.RedisContainer('a:1')", "a:1"),
+    "second and third parameter": (
+        "from testcontainers.generic import ServerContainer as S\n"
+        "from testcontainers.selenium import BrowserWebDriverContainer as W\nS(80, 'a:1')\n"
+        "W({}, None, 'b:1')",
+        "a:1 b:1",
+    ),
+    "unknown library default": ("from testcontainers.new import NewContainer\nNewContainer()", "?"),
+    "other arguments only": ("PostgresContainer(driver=None)", "postgres:latest"),
+    "formats": (
+        "N, V = 'a', 2\nBox(f'{N}:{V}' '-x')\nBox('b:%s' % V)\nBox('{}:{v}'.format('c', v=V))\n"
+        "Box('d' + ':1')\nBox(':'.join(['e', '1']))\nBox(' f:1 '.strip())\nBox('g\\x3a1')",
+        "a:2-x b:2 c:2 d:1 e:1 f:1 g:1",
+    ),
+    "a format that is not plain": ("V = 2\nBox(f'a:{V:02}')\nBox('b:%02d' % V)", "? ?"),
+    "environment": (
+        "from os import getenv\nBox(os.environ.get('A', 'a:1'))\nBox(getenv('B', default='b:1'))\n"
+        "Box(os.getenv('C') or 'c:1')",
+        "a:1 b:1 c:1",
+    ),
+    "environment without a default": ("Box(os.environ['A'])\nBox(os.getenv('B'))", "? ?"),
+    "reassigned": ("I = 'a:1'\nI = 'a:2'\nI += '-x'\ndef f(): Box(I)", "a:2-x"),
+    "branches": (
+        "if X:\n    i = 'a:1'\nelse:\n    i = 'a:2'\nBox(i)\nBox('b:1' if X else 'b:2')",
+        "a:1 a:2 b:1 b:2",
+    ),
+    "an unknown branch is kept": ("i = 'a:1'\nif X:\n    i = read()\nBox(i)", "? a:1"),
+    "shadowed": ("i = 'a:1'\ndef f():\n    i = 'a:2'\n    Box(i)", "a:2"),
+    "containers": (
+        "D = {'x': 'a:1', 'y': 'z:1'}\nE = dict(x='b:1')\nL = ['z:1', 'c:1']\nBox(D['x'])\n"
+        "Box(E.get('x'))\nBox(L[-1])",
+        "a:1 b:1 c:1",
+    ),
+    "loops keep pairs together": (
+        "for n, t in {'a': '1', 'b': '2'}.items():\n    Box(f'{n}:{t}')\n[Box(i) for i in ('c:1', *['d:1'])]",
+        "a:1 b:2 c:1 d:1",
+    ),
+    "parametrize": (
+        "@pytest.mark.parametrize('n,t', [('a', '1'), pytest.param('b', '2', id='x')])\n"
+        "def test(n, t): Box(f'{n}:{t}')",
+        "a:1 b:2",
+    ),
+    "fixture params": (
+        "@pytest.fixture(params=['1', '2'])\ndef db(request): Box(f'a:{request.param}')",
+        "a:1 a:2",
+    ),
+    "indirect": (
+        "@pytest.fixture\ndef db(request): Box(request.param)\n"
+        "@pytest.mark.parametrize('db', ['a:1'], indirect=True)\ndef test(db): ...",
+        "a:1",
+    ),
+    "fixture value": ("@pytest.fixture\ndef image(): yield 'a:1'\ndef test(image): Box(image)", "a:1"),
+    "wrapper": ("def start(n, tag='1'): Box(f'{n}:{tag}')\nstart('a')", "a:1"),
+    "wrapper with two callers": (
+        "def start(n, tag): Box(f'{n}:{tag}')\nstart('a', '1')\nstart('b', tag='2')",
+        "a:1 b:2",
+    ),
+    "wrapper without a caller": ("def start(image): Box(image)", "?"),
+    "None default": (
+        "def start(image=None):\n    if image is None:\n        image = 'a:1'\n    Box(image)",
+        "a:1",
+    ),
+    "function result": ("def name(v): return f'a:{v}'\nBox(name(1))\nname(2)", "a:1"),
+    "method": ("class H:\n    def go(self, image): Box(image)\nH().go('a:1')", "a:1"),
+    "attributes": (
+        "class S:\n    i: str = 'a:1'\n    def __init__(self): self.j = 'b:1'\n    @property\n"
+        "    def k(self): return 'c:1'\n    def go(self): Box(self.j)\ns = S()\nBox(s.i)\nBox(s.k)",
+        "a:1 b:1 c:1",
+    ),
+    "enum and field": (
+        "import enum, pydantic\nclass E(enum.Enum):\n    X = 'a:1'\nclass S:\n"
+        "    i: str = pydantic.Field(default='b:1')\nBox(E.X.value)\nBox(S().i)\nBox(S(i='c:1').i)",
+        "a:1 b:1 c:1",
+    ),
+    "subclass attribute": (
+        "class Base:\n    i = None\n    def go(self): Box(self.i)\nclass T(Base):\n    i = 'a:1'",
+        "a:1",
+    ),
+    "plain subclass": ("class P(PostgresContainer): ...\nP()\nP('a:1')", "a:1 postgres:latest"),
+    "subclass default": (
+        "class P(PostgresContainer):\n"
+        "    def __init__(self, image='a:1', **kw): super().__init__(image=image, **kw)\nP()\n"
+        "P('a:2')",
+        "a:1 a:2",
+    ),
+    "subclass passes all on": (
+        "class P(PostgresContainer):\n"
+        "    def __init__(self, x, *a, **kw): super().__init__(*a, **kw)\nP(0, 'a:1')\n"
+        "P(0, image='a:2')\nP(0)",
+        "a:1 a:2 postgres:latest",
+    ),
+    "subclass sets a default": (
+        "class P(PostgresContainer):\n    def __init__(self, **kw):\n"
+        "        kw.setdefault('image', 'a:1')\n        PostgresContainer.__init__(self, **kw)\nP()",
+        "a:1",
+    ),
+    "unpacked": ("o = {'image': 'a:1'}\nBox(**o)\nBox(*['b:1'])\nPostgresContainer(**load())", "? a:1 b:1"),
+    "partial": ("functools.partial(Box, 'a:1')\nfunctools.partial(PostgresContainer, port=1)", "a:1"),
+    "sdk": (
+        "c = docker.from_env()\nc.containers.run('a:1', 'z:1')\nc.containers.create(image='b:1')\n"
+        "c.services.create('c:1')\nc.images.pull('d', tag='1')\nc.images.pull('e:1')\n"
+        "c.images.get_registry_data('f:1')\ndocker.APIClient().pull('g', '1')",
+        "a:1 b:1 c:1 d:1 e:1 f:1 g:1",
+    ),
+    "sdk digest as tag": (f"docker.from_env().images.pull('a', tag='{A}')", f"a@{A}"),
+    "sdk client of unknown origin": ("def go(client): client.containers.run('a:1')", "a:1"),
+    "another sdk": (
+        "import openai\nopenai.OpenAI().containers.create('z:1')\nimport subprocess\nsubprocess.run('z:1')",
+        "",
+    ),
+    "built": (
+        "with DockerImage('.', tag='app:t') as i:\n    Box(str(i))\n    Box('app:t')\n"
+        "c = docker.from_env()\nj, _ = c.images.build(path='.', tag='app:u')\n"
+        "c.containers.run(j.id)\nBox('app:u')",
+        "",
+    ),
+    "a class of the same name": (
+        "class RedisContainer:\n    def __init__(self, x): ...\nRedisContainer('z:1')",
+        "",
+    ),
+    "cycles": ("def f(): return g()\ndef g(): return f()\nBox(f())", "?"),
+    "doubling": ("a = 'x'\n" + "a = a + a\n" * 40 + "Box(a)", "?"),
+    "constants": (
+        "CACHE_IMAGE = 'a:1'\nclass T:\n    IMAGE_NAME: str = 'b:1'\nIMAGES = {'x': 'c:1'}",
+        "a:1 b:1 c:1",
+    ),
+    "a part of a reference": (f"BASE_IMAGE = 'a:1'\nIMAGE = f'{{BASE_IMAGE}}@{A}'", f"a:1@{A}"),
+    "look-alikes": (
+        "IMAGE = 'cat.png'\nLOGO_IMAGE = 'assets:logo.png'\nIMAGE_MODEL = 'llava:13b'\n"
+        "BG_IMAGE = '16:9'\nURL_IMAGE = 'https://x/y'\nADDR = 'redis:6379'",
+        "",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "expected"), CASES.values(), ids=CASES)
+def test_finds(repo, code, expected):
+    assert listed(repo.write({"tests/conftest.py": HEAD + code})) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("from app.images import DB", "DB"),
+        ("from app import images", "images.DB"),
+        ("import app.images", "app.images.DB"),
+        ("from app import DB as X", "X"),
+        ("from .pins import *", "DB"),
+        ("from . import pins", "pins.DB"),
+        ("import pins", "pins.DB"),
+        ("import tests.pins", "tests.pins.DB"),
+    ],
+)
+def test_imports_lead_to_where_the_value_is_written(repo, line, name):
+    files = {
+        "src/app/__init__.py": "from .images import DB",
+        "src/app/images.py": "\n# the database\nDB = 'a:1'",
+        "src/app/os.py": "not Python",
+        "tests/pins.py": "from app.images import DB",
+        "tests/conftest.py": f"{HEAD}{line}\nBox(os.getenv('X', {name}))",
+    }
+    assert found(repo.write(files)) == ["unpinned src/app/images.py:2"]
+
+
+def test_files_that_never_name_testcontainers(repo):
+    helpers = (
+        "class Mine(PostgresContainer): ...\ndef start(image): Box(image)\n@pytest.fixture\n"
+        "def client(): return docker.from_env()"
+    )
+    test = (
+        "from conftest import Mine, start\nMine('a:1')\nstart('b:1')\n"
+        "def test(client): client.containers.run('c:1')"
+    )
+    assert listed(repo.write({"conftest.py": HEAD + helpers, "test_x.py": test})) == ["a:1", "b:1", "c:1"]
+
+
+def test_any_constant_with_a_repository_that_compose_runs(repo):
+    files = {
+        "compose.yaml": compose(db=PG, v=f"acme/v:2@{A}"),
+        "x.py": f"V = 'acme/v:1@{A}'\nPG = 'postgres:17@{B}'\nDSN = 'postgres:5432'",
+    }
+    assert found(repo.write(files)) == ["drift x.py:1", "drift x.py:2"]
+
+
+def test_only_files_that_can_hold_a_reference_are_parsed(repo):
+    assert listed(repo.write({"old.py": "print 'IMAGE of docker, see testcontainers'\nIMAGE_SIZE = 3"})) == []
+    assert "bad.py:5" in unjudged(repo.write({"bad.py": HEAD + "Box("}))
+
+
+def test_values_nested_too_deeply(repo):
+    chain = "v0 = 'a:1'\n" + "".join(f"v{n + 1} = v{n}\n" for n in range(2000))
+    assert "nested too deeply" in unjudged(repo.write({"x.py": f"{HEAD}{chain}Box(v2000)"}))
+
+
+def test_a_digest_in_a_module_that_it_breaks_only_warns(repo):
+    code = f"""
+        from testcontainers.elasticsearch import ElasticSearchContainer
+        ElasticSearchContainer("elasticsearch:7.17.0@{A}")
+    """
+    result = repo.write({"x.py": dedent(code)}).check("images")
+    assert (result.code, result.rules) == (0, ["images/digest-breaks-module"])
