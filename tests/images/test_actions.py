@@ -30,7 +30,8 @@ CALLED = {
         on: {workflow_call: {inputs: {v: {type: string, default: '1'}}}}
         jobs: {j: {runs-on: x, container: 'a:${{ inputs.v }}'}}
     """,
-    CI: "on: push\njobs: {j: {uses: ./.github/workflows/called.yml, strategy: {matrix: {v: [2]}}, with: {v: '${{ matrix.v }}'}}}",
+    CI: "on: push\njobs: {j: {uses: ./.github/workflows/called.yml, strategy: "
+    "{matrix: {v: [2]}}, with: {v: '${{ matrix.v }}'}}}",
 }
 CASES = {
     "container and services": (

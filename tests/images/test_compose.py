@@ -65,7 +65,8 @@ RESOLVED = {
     ),
     "anchors": (
         {
-            MAIN: "x-a: &a {image: &i 'a:1'}\nx-b: &b {image: 'b:1'}\nservices: {s: {<<: [*a, *b]}, t: {image: *i}}"
+            MAIN: "x-a: &a {image: &i 'a:1'}\nx-b: &b {image: 'b:1'}\n"
+            "services: {s: {<<: [*a, *b]}, t: {image: *i}}"
         },
         "a:1",
     ),
@@ -87,7 +88,8 @@ RESOLVED = {
     ),
     "long include": (
         {
-            MAIN: "include:\n- {path: [s/a.yml, s/b.yml], env_file: v.env}\n- {path: s/c.yml, project_directory: p}",
+            MAIN: "include:\n- {path: [s/a.yml, s/b.yml], env_file: v.env}\n"
+            "- {path: s/c.yml, project_directory: p}",
             "v.env": "T=3",
             "p/.env": "T=4",
             "s/.env": "T=9",
@@ -131,7 +133,8 @@ def test_the_real_compose_agrees(repo, files, expected):
 OTHER_PLACES = {
     "built": (
         {
-            MAIN: "services: {a: {build: ., image: 'app:dev'}, b: {image: 'app:dev'}, c: {image: project-d}, d: {build: .}}"
+            MAIN: "services: {a: {build: ., image: 'app:dev'}, b: {image: 'app:dev'}, c: "
+            "{image: project-d}, d: {build: .}}"
         },
         "",
     ),
@@ -142,13 +145,15 @@ OTHER_PLACES = {
     ),
     "hooks and volumes": (
         {
-            MAIN: "services: {a: {build: ., pre_start: [{image: 'h:1'}], volumes: [x:/x, {type: image, source: 'v:1', target: /v}]}}"
+            MAIN: "services: {a: {build: ., pre_start: [{image: 'h:1'}], volumes: [x:/x, "
+            "{type: image, source: 'v:1', target: /v}]}}"
         },
         "h:1 v:1",
     ),
     "inline Dockerfile": (
         {
-            MAIN: "services:\n  a:\n    build:\n      args: [V=2]\n      dockerfile_inline: |\n        ARG V\n        FROM a:$${V}\n        RUN echo 'x'\n"
+            MAIN: "services:\n  a:\n    build:\n      args: [V=2]\n      dockerfile_inline: |\n"
+            "        ARG V\n        FROM a:$${V}\n        RUN echo 'x'\n"
         },
         "a:2",
     ),
@@ -162,7 +167,8 @@ OTHER_PLACES = {
     ),
     "contexts": (
         {
-            MAIN: "services: {a: {build: {tags: ['t:1'], additional_contexts: {base: 'docker-image://c:1', src: ../x}}}, b: {image: 't:1'}}",
+            MAIN: "services: {a: {build: {tags: ['t:1'], additional_contexts: {base: "
+            "'docker-image://c:1', src: ../x}}}, b: {image: 't:1'}}",
             "Dockerfile": "FROM base\nCOPY --from=src / /",
         },
         "c:1",
