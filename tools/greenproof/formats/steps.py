@@ -109,16 +109,40 @@ def job_steps(project: Project, job: Job) -> list[StepRun]:
     return list(of_job((job,)))
 
 
+def within(run: StepRun, steps: list[StepRun]) -> list[StepRun]:
+    """The step, and the steps of the composite action that it uses."""
+    inside = (*run.via, run.step)
+    return [
+        each
+        for each in steps
+        if each.callers == run.callers and (*each.via, each.step)[: len(inside)] == inside
+    ]
+
+
 def all_jobs(project: Project) -> list[Job]:
     return [job for workflow in load_workflows(project)[0] for job in workflow.jobs.values()]
 
 
 @once
+def _callers(project: Project) -> dict[Workflow, list[Job]]:
+    callers: dict[Workflow, list[Job]] = {}
+    for job in all_jobs(project):
+        if job.uses and (callee := callee_of(project, job)):
+            callers.setdefault(callee, []).append(job)
+    return callers
+
+
+def call_chains(project: Project, job: Job) -> list[tuple[Job, ...]]:
+    """The calls by which the job's workflow can start, outermost first. No call is one of the ways."""
+    callers = _callers(project).get(job.workflow, [])
+    chains = [(*chain, caller) for caller in callers for chain in call_chains(project, caller)]
+    return chains if callers and len(job.workflow.events) == 1 else [(), *chains]
+
+
+@once
 def all_steps(project: Project) -> list[StepRun]:
     """A workflow that can only be called, and is called here, appears once for each call."""
-    jobs = all_jobs(project)
-    called = {callee_of(project, job) for job in jobs if job.uses}
-    starting = (job for job in jobs if job.workflow not in called or len(job.workflow.events) > 1)
+    starting = (job for job in all_jobs(project) if () in call_chains(project, job))
     return [run for job in starting for run in job_steps(project, job)]
 
 

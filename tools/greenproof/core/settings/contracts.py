@@ -1,8 +1,21 @@
 """The `[[workflows.contract]]` tables."""
 
+import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from greenproof.core.settings.declare import Safe, Table, setting
+
+ByPath = str | list[Any] | dict[str, Any]
+
+
+def by_path(given: ByPath, *, nested: bool = True) -> Iterator[tuple[str, list[Any]]]:
+    """Each path with its items. The empty path is anywhere. With `nested`, a table goes on with the path."""
+    for path, items in given.items() if isinstance(given, dict) else [("", given)]:
+        if nested and isinstance(items, dict):
+            yield from ((f"{path}.{inner}", each) for inner, each in by_path(items))
+        elif items != []:
+            yield path, items if isinstance(items, list) else [items]
 
 
 class StepSelector(Table):
@@ -31,10 +44,20 @@ class Contract(Table):
     secrets: Annotated[list[str] | None, setting(Safe.FEWER, "The only secrets that may reach it.")] = None
     count: Annotated[int | None, setting(Safe.SAME, "How many things the selector matches.")] = None
     equals: Annotated[dict[str, Any], setting(Safe.MORE, "Values at dotted paths.")] = {}
-    includes: Annotated[dict[str, Any], setting(Safe.MORE, "Items that the values at paths hold.")] = {}
-    matches: Annotated[dict[str, str], setting(Safe.MORE, "Patterns found in the values at paths.")] = {}
-    forbids: Annotated[
-        list[str] | dict[str, str | list[str]], setting(Safe.MORE, "Patterns found nowhere, or not at paths.")
-    ] = []
+    includes: Annotated[
+        ByPath, setting(Safe.MORE, "Items that the values at paths hold, or that are anywhere.")
+    ] = {}
+    matches: Annotated[ByPath, setting(Safe.MORE, "Patterns found in the values at paths, or anywhere.")] = {}
+    forbids: Annotated[ByPath, setting(Safe.MORE, "Patterns found nowhere, or not at paths.")] = []
     absent: Annotated[list[str], setting(Safe.MORE, "Paths that have no value.")] = []
     before: Annotated[StepSelector | None, setting(Safe.SAME, "Steps that must come later.")] = None
+
+    def __post_init__(self) -> None:
+        if self.before and not self.step:
+            raise ValueError("`before` orders steps, so it needs `step`")
+        for _, patterns in (*by_path(self.matches), *by_path(self.forbids)):
+            for pattern in patterns:
+                try:
+                    re.compile(pattern)
+                except (re.error, TypeError) as error:
+                    raise ValueError(f"`{pattern}` is not a regular expression: {error}") from None

@@ -25,13 +25,14 @@ _COMPARISONS = {
 _AFTER_PROGRAM = """LASTEXITCODE=$?; ERRORLEVEL=$LASTEXITCODE
 [[ $LASTEXITCODE != 0 && $PSNATIVECOMMANDUSEERRORACTIONPREFERENCE$ERRORACTIONPREFERENCE = truestop ]] &&
 exit 1; [[ $LASTEXITCODE = 0 ]]"""
-_START = "LASTEXITCODE=0 ERRORLEVEL=0 ERRORACTIONPREFERENCE=stop PSNATIVECOMMANDUSEERRORACTIONPREFERENCE= TRUE=true"
+_START = """LASTEXITCODE=0 ERRORLEVEL=0 TRUE=true FALSE=false
+ERRORACTIONPREFERENCE=stop PSNATIVECOMMANDUSEERRORACTIONPREFERENCE=false"""
 
 
 def parse(source: str, *, batch: bool) -> sh.Statement:
     reader = _Reader(without(source, r"\^\n" if batch else "`\n", " "), batch)
     body = reader.block("")
-    return sh.Block([parser.parse(f"{_START} FALSE=false"), body, parser.parse("exit $LASTEXITCODE")])
+    return sh.Block([parser.parse(_START), body, parser.parse("exit $LASTEXITCODE")])
 
 
 def _bare(text: str) -> sh.Parts:

@@ -1,0 +1,55 @@
+"""What a job's GITHUB_TOKEN may do."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from greenproof.core.finding import Place, Unjudged
+from greenproof.core.project import Project
+from greenproof.formats.actions.model import Job
+from greenproof.formats.steps import call_chains, callee_of
+from greenproof.formats.yaml_tree import Node
+
+LEVELS = ("none", "read", "write")
+EVERY_SCOPE = "*"
+
+
+class Grant(Struct, frozen=True):
+    scope: str
+    level: str
+    place: Place
+    is_default: bool = False  # nothing is written, so a repository setting decides, and it may be write
+
+    def __str__(self) -> str:
+        return f"{self.level}-all" if self.scope == EVERY_SCOPE else f"{self.scope}: {self.level}"
+
+
+def _written(node: Node) -> list[Grant]:
+    if (node.text or "").lower() in ("read-all", "write-all"):
+        return [Grant(EVERY_SCOPE, (node.text or "").lower().removesuffix("-all"), node.place)]
+    if not isinstance(node.value, dict):
+        raise Unjudged("`permissions` must be `read-all`, `write-all` or a mapping", node.place)
+    grants = []
+    for scope, value in node.entries.items():
+        if (level := (value.text or "").lower()) not in LEVELS:
+            raise Unjudged(f"the permission `{scope}` must be `read`, `write` or `none`", value.place)
+        grants.append(Grant(scope.lower(), level, node.keys[scope].place))
+    return grants
+
+
+def _grants(project: Project, chain: tuple[Job, ...]) -> Iterator[Grant]:
+    if callee := callee_of(project, chain[-1]):
+        for job in callee.jobs.values():
+            yield from _grants(project, (*chain, job))
+        return
+    holders = (node for job in reversed(chain) for node in (job.node, job.workflow.node))
+    nearest = next(filter(None, (holder.get("permissions") for holder in holders)), None)
+    yield from (
+        _written(nearest) if nearest else [Grant(EVERY_SCOPE, "write", chain[0].place, is_default=True)]
+    )
+
+
+def grants(project: Project, job: Job) -> list[Grant]:
+    """Under any caller. For a job that calls a local workflow, those of the jobs there."""
+    found = (grant for callers in call_chains(project, job) for grant in _grants(project, (*callers, job)))
+    return list(dict.fromkeys(found))
