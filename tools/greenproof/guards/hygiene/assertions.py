@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from greenproof.guards.hygiene.scanned import Lead
-from greenproof.guards.hygiene.scopes import Scope, last_name
+from greenproof.guards.hygiene.scopes import Scope, last_name, listed_once
 
 # These raise an exception that `except Exception` does not catch.
 PYTEST_FAILURES = frozenset({"pytest.fail", "pytest.raises", "pytest.warns", "pytest.deprecated_call"})
@@ -35,12 +35,14 @@ def is_assertion(scope: Scope, call: ast.Call) -> bool:
     return bool(_ASSERTION.fullmatch(name) or scope.meanings(call.func) & PYTEST_FAILURES)
 
 
+@listed_once
 def assertions(scope: Scope) -> Iterator[ast.stmt | ast.expr]:
     yield from scope.asserts
     yield from (node for node in scope.raises if node.exc and last_name(node.exc) == "AssertionError")
     yield from (call for call in scope.calls if is_assertion(scope, call))
 
 
+@listed_once
 def failures(scope: Scope) -> Iterator[ast.stmt | ast.expr]:
     """What fails whenever it is reached."""
     yield from scope.raises
@@ -53,11 +55,11 @@ def failures(scope: Scope) -> Iterator[ast.stmt | ast.expr]:
 
 def asserts_directly(function: Scope) -> bool:
     """A `raise` counts in the function itself. In a nested one it is more often a fake's fault."""
-    if function.raises or any(assertions(function)):
+    if function.raises or assertions(function):
         return True
     used = {read.id for scope in function.with_nested() for read in scope.reads}
     reached = (c for c in function.children if c.name in used or c.decorators or not c.is_function)
-    return any(any(assertions(scope)) for child in reached for scope in child.with_nested())
+    return any(assertions(scope) for child in reached for scope in child.with_nested())
 
 
 def _lead(scope: Scope, node: ast.expr) -> Lead:

@@ -42,13 +42,14 @@ def _selects(pattern: str, test: str) -> bool:
 def _not_run(runs: list[Receipt], suite: Suite, ran: set[str]) -> Iterator[str]:
     """Tests that were deselected, or are in a file that no run collected."""
     sessions = [session for run in runs for session in run.sessions]
-    functions = set(map(without_parameters, ran))
-    parents = {test.rpartition("::")[0] for test in functions}
-    for test in {test for session in sessions for test in session.left_out} - ran:
+    left_out = {test for session in sessions for test in session.left_out} - ran
+    # A function or class can be listed beside what is in it.
+    containers = {without_parameters(test) for test in (*ran, *left_out) if test.endswith("]")}
+    containers.update(without_parameters(test).rpartition("::")[0] for test in ran)
+    for test in left_out - containers:
         path, _, title = test.partition("::")
-        if test not in functions and test not in parents:
-            titles = suite.scans[path].tests if path in suite.scans else []
-            yield from [f"{path}::{each}" for each in titles if each.startswith(f"{title}::")] or [test]
+        titles = suite.scans[path].tests if path in suite.scans else []
+        yield from [f"{path}::{each}" for each in titles if each.startswith(f"{title}::")] or [test]
     files = {test.partition("::")[0] for test in ran}
     for path in suite.collected:
         # In a file that ran, pytest knows better than we do what is a test.

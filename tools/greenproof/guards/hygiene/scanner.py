@@ -8,7 +8,7 @@ from greenproof.core.finding import Place, Unjudged
 from greenproof.formats.python_source import parse_python
 from greenproof.guards.hygiene.assertions import assertions, asserts_directly, leads
 from greenproof.guards.hygiene.scanned import Naming, Scan, Silent
-from greenproof.guards.hygiene.scopes import Scope, last_name
+from greenproof.guards.hygiene.scopes import Scope, last_name, listed_once
 from greenproof.guards.hygiene.swallowed import swallowed_assertions
 from greenproof.guards.hygiene.truth import always_true
 from greenproof.guards.hygiene.waits import real_waits, seconds_of
@@ -26,8 +26,9 @@ def _tests(scope: Scope, naming: Naming, certain: bool = True) -> Iterator[tuple
     match scope.bindings.get("__test__"):
         case [*_, ast.Constant(False)]:
             certain = False
+    unconditional = set(scope.node.body)
     for child in scope.children:
-        plain = certain and child.node in scope.node.body
+        plain = certain and child.node in unconditional
         if isinstance(child.node, ast.ClassDef):
             bases = "".join(map(last_name, child.node.bases))
             collected = _is_named(child.name, naming.classes) and "__init__" not in child.bindings
@@ -39,9 +40,14 @@ def _tests(scope: Scope, naming: Naming, certain: bool = True) -> Iterator[tuple
             yield child, plain
 
 
+@listed_once
+def _checking_teardowns(scope: Scope) -> Iterator[Scope]:
+    return (child for child in scope.children if child.name in _TEARDOWNS and assertions(child))
+
+
 def _is_excused(test: Scope) -> bool:
     """Whether it is checked at teardown or by doctest, or is not meant to run."""
-    if any(s.name in _TEARDOWNS and any(assertions(s)) for s in (test.parent or test).children):
+    if _checking_teardowns(test.parent or test):
         return True
     if ">>> " in (ast.get_docstring(test.node, clean=False) or ""):
         return True

@@ -1,9 +1,10 @@
 """One walk over a module, which sorts what the rules read by function and binds names as Python does."""
 
 import ast
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Guard = ast.Try | ast.TryStar | ast.With | ast.AsyncWith
 # What a name is bound to: the dotted name of an import, an assigned value, or None for anything else.
@@ -64,6 +65,7 @@ class Scope:
         self.reads: list[ast.Name] = []
         self.awaited: set[str] = set()  # the names of what it calls and awaits at once
         self.yield_line = 0
+        self.remembered: dict[object, Any] = {}
         if isinstance(node, Function):
             self._add_parameters(node.args)
         self._walk([*self.decorators, *node.body])
@@ -178,3 +180,15 @@ class Scope:
         scopes = list(self.with_nested())
         bound = (binding for scope in scopes for bindings in scope.bindings.values() for binding in bindings)
         return {b for b in bound if isinstance(b, str)}.union(*(scope.starred for scope in scopes))
+
+
+def listed_once(function: Callable[[Scope], Iterable[T]]) -> Callable[[Scope], list[T]]:
+    """For what each test asks about its module, which would otherwise take quadratic time."""
+
+    def remembering(scope: Scope) -> list[T]:
+        if function not in scope.remembered:
+            scope.remembered[function] = list(function(scope))
+        found: list[T] = scope.remembered[function]
+        return found
+
+    return remembering

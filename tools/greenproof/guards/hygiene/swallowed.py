@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from greenproof.core.finding import Finding, Place, Related
 from greenproof.formats.python_source import place_of
 from greenproof.guards.hygiene.assertions import PYTEST_FAILURES, assertions, failures, is_assertion
-from greenproof.guards.hygiene.scopes import Guard, Scope, last_name, within
+from greenproof.guards.hygiene.scopes import Guard, Scope, last_name, listed_once, within
 from greenproof.guards.hygiene.truth import why_true
 
 Check = ast.stmt | ast.expr
@@ -124,9 +124,13 @@ def _may_catch(guard: Guard) -> bool:
     return any(last_name(node) in ("BaseException", "Exception", "AssertionError") for node in given)
 
 
+@listed_once
+def _asserting_functions(scope: Scope) -> Iterator[str]:
+    return (child.name for child in scope.children if child.is_function and assertions(child))
+
+
 def _helper_calls(scope: Scope) -> list[Check]:
-    functions = (child for outer in scope.outwards() for child in outer.children if child.is_function)
-    helpers = {function.name for function in functions if any(assertions(function))}
+    helpers = [name for outer in scope.outwards() for name in _asserting_functions(outer)]
     statements = (node.value for node in ast.walk(scope.node) if isinstance(node, ast.Expr))
     calls = (value.value if isinstance(value, ast.Await) else value for value in statements)
     return [call for call in calls if call in scope.calls and last_name(call) in helpers]
@@ -136,7 +140,7 @@ def swallowed_assertions(path: str, scope: Scope, is_test: bool) -> Iterator[Fin
     if not (guards := list(filter(_may_catch, scope.guards))):
         return
     # A helper can be mere clean-up, so it is taken for the assertion only where there is no other.
-    checks = list(assertions(scope)) or (_helper_calls(scope) if is_test else [])
+    checks = assertions(scope) or (_helper_calls(scope) if is_test else [])
     for guard in guards:
         for check in checks:
             if within(check, guard.body) and (dropped := _dropped_by(scope, guard, check, is_test)):

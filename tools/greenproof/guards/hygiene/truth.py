@@ -161,13 +161,15 @@ def _is_contrast(condition: ast.expr) -> bool:
 
 def _marks_the_good_branch(scope: Scope, node: ast.stmt | ast.expr) -> bool:
     """`except ValueError: assert True`, where the other way through fails."""
+    if not failures(scope):
+        return False
     branches = [
         block
         for statement in ast.walk(scope.node)
         if isinstance(statement, ast.If | ast.Try | ast.ExceptHandler)
         for block in (statement.body, getattr(statement, "orelse", []))
     ]
-    return any(within(node, block) for block in branches) and any(failures(scope))
+    return any(within(node, block) for block in branches)
 
 
 def _tries_short_circuit(scope: Scope, condition: ast.expr) -> bool:

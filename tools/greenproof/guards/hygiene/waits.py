@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from greenproof.core.finding import Finding
 from greenproof.formats.python_source import place_of
-from greenproof.guards.hygiene.scopes import Scope, last_name, within
+from greenproof.guards.hygiene.scopes import Scope, last_name, listed_once, within
 
 SLEEPS = frozenset({"time.sleep", "asyncio.sleep", "asyncio.tasks.sleep", "anyio.sleep"})
 _ARITHMETIC: dict[type, Callable[[float, float], float]] = {
@@ -51,44 +51,45 @@ def seconds_of(scope: Scope, node: object, depth: int = 0) -> float | None:
     return None
 
 
-def _patches(scope: Scope, call: ast.Call, sleep: str) -> bool:
-    if last_name(call) not in ("patch", "object", "setattr"):
-        return False
-    match call.args:
+def _patched_name(scope: Scope, call: ast.Call) -> str:
+    match last_name(call) in ("patch", "object", "setattr") and call.args:
         case [ast.Constant(str() as target), *_]:
-            return f".{target}".endswith(f".{sleep}")
+            return ".".join(target.split(".")[-2:])
         case [module, ast.Constant("sleep"), *_]:
-            return sleep.removesuffix(".sleep") in {last_name(module), *scope.meanings(module)}
-    return False
+            return f"{min(scope.meanings(module), default=last_name(module))}.sleep"
+    return ""
 
 
-def _set_up_for(scope: Scope) -> Iterator[Scope]:
-    """The fixtures and set-up methods in this module that run before a function."""
-    asked = {name for outer in scope.outwards() for name in outer.parameters}
-    for outer in scope.outwards():
-        for other in outer.children:
-            keywords = (k for d in other.decorators if isinstance(d, ast.Call) for k in d.keywords)
-            if other.name in (*asked, "setUp", "setup_method") or any(k.arg == "autouse" for k in keywords):
-                yield other
+@listed_once
+def _patches(scope: Scope) -> Iterator[tuple[str, ast.Call, list[ast.stmt] | None]]:
+    """Each sleep that is patched, by which call, and for which `with` block."""
+    blocks = (guard for guard in scope.guards if isinstance(guard, ast.With))
+    bodies = {item.context_expr: block.body for block in blocks for item in block.items}
+    for call in scope.calls:
+        if (name := _patched_name(scope, call)) in SLEEPS:
+            yield name, call, bodies.get(call)
+
+
+@listed_once
+def _patching_functions(scope: Scope) -> Iterator[Scope]:
+    return filter(_patches, scope.children)
+
+
+def _runs_before(other: Scope, function: Scope) -> bool:
+    keywords = (k for d in other.decorators if isinstance(d, ast.Call) for k in d.keywords)
+    asked = (name for outer in function.outwards() for name in outer.parameters)
+    return other.name in (*asked, "setUp", "setup_method") or any(k.arg == "autouse" for k in keywords)
 
 
 def _is_replaced(scope: Scope, call: ast.Call, sleep: str) -> bool:
     if not isinstance(call.func, ast.Attribute):
         return False  # `from time import sleep` keeps the real one
-    for outer in scope.outwards():
-        blocks = {
-            item.context_expr: guard.body
-            for guard in outer.guards
-            if isinstance(guard, ast.With)
-            for item in guard.items
-        }
-        for patch in outer.calls:
-            if _patches(outer, patch, sleep) and (
-                outer is not scope
-                or (within(call, blocks[patch]) if patch in blocks else patch.lineno < call.lineno)
-            ):
-                return True
-    return any(_patches(other, patch, sleep) for other in _set_up_for(scope) for patch in other.calls)
+    for name, patch, block in _patches(scope):
+        if name == sleep and (within(call, block) if block else patch.lineno < call.lineno):
+            return True
+    _, *around = scope.outwards()
+    before = [other for outer in around for other in _patching_functions(outer) if _runs_before(other, scope)]
+    return any(name == sleep for other in (*around, *before) for name, _, _ in _patches(other))
 
 
 def _ends_before(scope: Scope, call: ast.expr, seconds: float) -> bool:
@@ -108,14 +109,18 @@ def _is_cut_short(scope: Scope, call: ast.Call, seconds: float) -> bool:
     return any(_ends_before(scope, item.context_expr, seconds) for block in blocks for item in block.items)
 
 
+@listed_once
+def _awaited(module: Scope) -> Iterator[str]:
+    for scope in module.with_nested():
+        yield from scope.awaited
+        runs = (call for call in scope.calls if last_name(call) in ("run", "run_until_complete"))
+        yield from (last_name(argument) for run in runs for argument in run.args)
+
+
 def _is_waited_for(function: Scope) -> bool:
     """Whether this module runs a coroutine to its end, as opposed to handing it to a task or a server."""
     *_, module = function.outwards()
-    for scope in module.with_nested():
-        runs = (call for call in scope.calls if last_name(call) in ("run", "run_until_complete"))
-        if function.name in scope.awaited or any(function.name in map(last_name, run.args) for run in runs):
-            return True
-    return function.is_fixture
+    return function.is_fixture or function.name in _awaited(module)
 
 
 def _sleeps(scope: Scope) -> Iterator[tuple[ast.Call, str, ast.expr]]:
