@@ -25,7 +25,7 @@ def noise(length):
 TOKEN = "gh" + "p_" + made_up(36)
 OPAQUE = made_up(32)
 EMAIL = made_up(7, string.ascii_lowercase) + "@" + made_up(14, string.ascii_lowercase) + ".com"
-CARD = "4" + "0" * 7 + "1" * 7 + "1"
+CARD = "4" + "012301230123" + "010"  # passes the Luhn test
 
 
 def as_bytes(data):
@@ -76,6 +76,11 @@ def tape(body="{}", *, uri=URL, send=None, request=None, response=None):
         "body": {"string": body},
     }
     return {"interactions": [{"request": asked, "response": answer}], "version": 1}
+
+
+def har(**response):
+    request = {"method": "GET", "url": URL, "headers": [{"name": ":authority", "value": "api.example.com"}]}
+    return {"log": {"version": "1.2", "entries": [{"request": request, "response": response}]}}
 
 
 def dump(document):

@@ -14,7 +14,7 @@ from greenproof.formats.secrets import linear
 
 STRING_CONTENT = rb'[^"\\\n]*(?:\\.[^"\\\n]*)*'
 _STRING = re.compile(rb'"(' + STRING_CONTENT + rb')"')
-_JSON = json.JSONDecoder(strict=False)
+_JSON = json.JSONDecoder()
 
 # Twelve bytes of ASCII, or the magic of a compressed body. Ids, hashes and words hardly ever hold these.
 _ASCII_QUAD = r"[C-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][\w+/-]"
@@ -27,7 +27,7 @@ _GLUED_RUN_BYTES = 2000
 PERCENT_HINT = r"%[0-9A-Fa-f]{2}|\w=[\w.*~-]+\+"
 _COMPONENT = r"[^\x00-\x20\"<>&?=\\]"
 _ENCODED_COMPONENT = rf"{_COMPONENT}*%[0-9A-Fa-f]{{2}}{_COMPONENT}*|=[\w.*~-]+\+{_COMPONENT}*"
-_CONTROL = bytes(range(9))
+_CONTROL = bytes(range(8))
 
 
 class Layer(NamedTuple):

@@ -114,7 +114,8 @@ def parse_yaml(path: str, text: str) -> list[Node]:
         return _from_events(path, text, iter(yaml.CBaseLoader(text).get_event, None))
     except yaml.MarkedYAMLError as error:
         place = place_at(path, text, error.problem_mark.index if error.problem_mark else 0)
-        raise Unjudged(f"invalid YAML: {error.problem}", place) from None
+        too_deep = "nesting depth" in str(error.problem)
+        raise Unjudged(TOO_DEEP if too_deep else f"invalid YAML: {error.problem}", place) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Unjudged(f"invalid YAML: {error.reason}", Place(path, line)) from None

@@ -103,6 +103,8 @@ class _Examination:
 
     def _chunks(self, values: list[Value]) -> None:
         first = values[0]
+        if first.node.tag == BINARY:  # a pickled buffer has its position beside it
+            values = [value for value in values if value.node.style]
         are_numbers = not first.node.style and first.node.text[:1] in "-0123456789"
         if first.role == "base64 body" or not (are_numbers or first.role in ("url", "cookie")):
             self._join(values, "chunks", as_text=lists_pieces(first.name) or first.node.tag == BINARY)

@@ -76,9 +76,24 @@ def judge_cassettes(project: Project, paths: list[str]) -> Judgement:
     return judgement
 
 
+def _add_recording(project: Project, judgement: Judgement) -> None:
+    from greenproof.guards.cassettes.recording import judge_recording
+
+    try:
+        jobs, found = judge_recording(project)
+    except Unjudged as error:
+        jobs, found = 0, [error.problem]
+    judgement.findings += [each for each in found if isinstance(each, Finding)]
+    judgement.problems += [each for each in found if isinstance(each, Problem)]
+    if jobs:
+        judgement.summary += f"; record modes of {counted(jobs, 'offline job')}"
+
+
 def judge(project: Project) -> Judgement:
     paths = cassette_paths(project)
     judgement = judge_cassettes(project, paths) if paths else Judgement("no cassettes found")
     judgement.problems += _empty_selections(project, paths)
+    if (project.top / ".github").is_dir():
+        _add_recording(project, judgement)
     judgement.applicable = bool(paths or judgement.problems or judgement.findings)
     return judgement

@@ -20,7 +20,8 @@ _KINDS = re.compile(
     # Cursors, model vocabulary, and switches such as `has_password`.
     r"(?P<none>(?:.*_)?(?:page|next|prev|previous|continuation|continue|cursor|sync|paging|pagination|scroll"
     r"|start|starting|resume|resumption|delta|change|marker|idempotency|request|client|eos|bos|pad|unk|sep"
-    r"|cls|mask|stop|end|special|first|last|per|max)_?token|(?:has|is|use|requires?|include|allow|with)_.*)"
+    r"|cls|mask|stop|end|special|first|last|per|max|skip|forward|backward|offset|after|before|seek|batch)_?token"
+    r"|(?:has|is|use|requires?|include|allow|with)_.*)"
     r"|(?P<password>.*(?:password|passwd|passphrase)s?|(?:.*_)?pwd)"
     r"|(?P<credential>.*(?:secret|apikey|credential|authorization)s?"
     r"|(?:.*_)?(?:cookie|j?sessionid|phpsessid|x_(?:amz|goog)_signature)"
@@ -43,7 +44,7 @@ _SEPARATORS = (
 )
 NAMED_HINT = rf"{_ENDING}(?:{_SEPARATORS})"
 _SEPARATOR = re.compile(_SEPARATORS.encode())
-_NAME = re.compile(rb"(?i)(?:(?:api|access|secret) )?[a-z_][\w-]*$")
+_NAME = re.compile(rb"(?i)(?:(?:api|access|secret) |(?<=%[0-9A-F]{2})|(?<!%)(?<!%[0-9A-F]))[a-z_][\w-]*$")
 _QUOTED = rb'"(' + STRING_CONTENT + rb")\"|'([^'\n]*)'|\\+\"([^\"\\\n]*)\\+\""
 _FIRST_QUOTED = re.compile(rb'\s*(?:(\[)\s*|\{\s*"value"\s*:\s*)?(?:' + _QUOTED + rb")")
 _NEXT_QUOTED = re.compile(rb"\s*(,)\s*(?:" + _QUOTED + rb")")
@@ -119,7 +120,7 @@ def _values(view: bytes, at: int, separator: bytes, before: bytes) -> Iterator[t
 
 
 def _is_query(view: bytes, before: bytes, end: int) -> bool:
-    return before in (b"", b"?", b"&", b";", b"#", b"[", b"%") or view[end : end + 1] == b"&"
+    return before in (b"", b"?", b"&", b";", b"#", b"[") or view[end : end + 1] == b"&"
 
 
 def find_named(view: bytes, data: bytes) -> Iterator[Hit]:
@@ -131,7 +132,7 @@ def find_named(view: bytes, data: bytes) -> Iterator[Hit]:
         if not (separator and name and kind_of(label := name[0].decode())):
             continue
         before = view[max(0, name.start() - 1) : name.start()]
-        before = b"[" if separator[0].startswith(b"%") else before
+        before = b"[" if separator[0].startswith(b"%5") else before
         for first, last, context in _values(view, end, separator[0], before):
             value = unquote_to_bytes(data[first:last]) if context == "query" else unescape(data[first:last])
             if verdict := judge_named(label, value, context):

@@ -12,9 +12,12 @@ EMAIL = r"[[:alnum:]][\w.+-]*@(?:[[:alnum:]][[:alnum:]-]*\.)+(?:[a-z]{2,}|[A-Z]{
 PHONE = r"\+[1-9](?:[ .()-]{0,2}\d){8,14}|(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[.-])\d{3}[.-]\d{4}"
 CARD = r"\b[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})\b"
 
-# Without a list, `app@agent.tool` and `logo@2x.png` would be addresses. Any two letters may be a country.
+# Without a list, `app@agent.tool` and `logo@2x.png` would be addresses.
 _TOP_LEVEL = re.compile(
-    rb"(?!js|ts)[a-z]{2}|com|org|net|edu|gov|mil|int|info|biz|name|pro|dev|app|xyz|tech|cloud|online|site"
+    rb"a[cdefgilmoqrstuwxz]|b[abd-jmnorstwyz]|c[acdfghik-oru-z]|d[ejkmoz]|e[cegrstu]|f[ijkmor]|g[ad-ilmnp-uwy]"
+    rb"|h[kmnrtu]|i[del-oq-t]|j[emop]|k[eghimnprwyz]|l[abcikr-vy]|m[acdeghk-z]|n[acefgilopruz]|om"
+    rb"|p[aefghklmrstwy]|qa|r[eosuw]|s[a-eghik-or-vxyz]|t[cdfghj-ortvwz]|u[agksyz]|v[acegiun]|w[fs]|y[et]"
+    rb"|z[amw]|com|org|net|edu|gov|mil|int|info|biz|name|pro|dev|app|xyz|tech|cloud|online|site"
     rb"|store|email|mail|blog|live|life|club|space|website|digital|agency|studio|design|media|news|health|law"
     rb"|legal|bank|finance|capital|ventures|group|global|world|team|company|solutions|systems|services|network"
     rb"|software|consulting|academy|school|university|art|one|top|work|link|page|social|eco|coop|aero|travel"
@@ -45,7 +48,7 @@ _TEST_CARDS = {
     b"4000056655665556",
     b"5200828282828210",
 }
-_LABEL = re.compile(rb"([\w-]*)[\"']?\s*[:=]\s*([\"']?)$")
+_LABEL = re.compile(rb"([\w-]*)[\"']?\s*[:=]\s*(?:\[[\s\d\",]*|[\"'])?$")
 _NUMBER_LABEL = re.compile(
     r"(?i:\b|_)ids?$|[a-z]Ids?$|(?i:seed|time|stamp|hash|nonce|cursor|token|_at$|^id$)"
 )
@@ -68,7 +71,7 @@ def is_card(value: bytes, label: str = "", quoted: bool = True) -> bool:
     digits = digits_of(value)
     if not _ISSUED.fullmatch(digits) or digits in _TEST_CARDS or len(set(digits)) <= 3:
         return False
-    if _NUMBER_LABEL.search(label) or not (quoted or _CARD_LABEL.search(label)):
+    if _NUMBER_LABEL.search(label) or not ((quoted and len(digits) < 19) or _CARD_LABEL.search(label)):
         return False
     weighted = ((digit - 48) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
     return sum(number // 10 + number % 10 for number in weighted) % 10 == 0

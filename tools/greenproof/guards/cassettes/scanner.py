@@ -27,7 +27,6 @@ _HINTS = {
     "stream": STREAM_HINT,
     "named": NAMED_HINT,
     "token": ANY_SHAPE,
-    "base64": encodings.BASE64_HINT,
     "percent": encodings.PERCENT_HINT,
     "email": personal.EMAIL,
     "phone": personal.PHONE,
@@ -74,9 +73,11 @@ def _hint_set() -> Any:
 
 
 def _hints(data: bytes) -> list[str]:
-    """The searches worth making, from one pass. RE2 answers nothing when it runs out of memory."""
+    """The searches worth making, known in two passes. RE2 answers nothing when it runs out of memory."""
     found = _hint_set().Match(data)
-    return [_HINT_NAMES[index] for index in found] if found else _HINT_NAMES
+    hints = [_HINT_NAMES[index] for index in found] if found else _HINT_NAMES
+    # Apart from the others, as together they have so many states that building those takes longer.
+    return [*hints, "base64"] if linear(encodings.BASE64_HINT).search(data) else hints
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -84,11 +85,12 @@ def _is_plain(text: str) -> bool:
     return text.isprintable() and "\\" not in text and len(_hints(encodings.as_bytes(text))) == 1
 
 
-def _is_body(data: bytes | None) -> bool:
+def _is_body(data: bytes | None, way: Way) -> bool:
     """Random bytes, which any word decodes to, are not."""
     if not data or len(data) < 16:
         return False
-    return data.startswith(compression.MAGIC) or starts_frame(data) or is_text(data)
+    is_packed = data.startswith(compression.MAGIC) or way.coding in ("br", "deflate")
+    return is_packed or starts_frame(data) or is_text(data)
 
 
 def _blanked(view: bytes, spans: Iterable[Change | Layer]) -> bytes:
@@ -137,9 +139,9 @@ class Scanner:
                 self._note(body, changed(body, changes))
                 parts = changed_pieces(decoded, changes)
                 return Joined([to_base64(part, like=_alphabet(whole)) for part in parts], True)
-            if _is_body(body):
+            if _is_body(body, way):
                 return Joined(pieces, True)
-        is_whole = _is_body(from_base64(whole)) or not is_text(whole)
+        is_whole = _is_body(from_base64(whole) if is_text(whole) else whole, way)
         if (as_text or is_whole) and (changes := self._changes(whole, way)):
             self._note(whole, changed(whole, changes))
             pieces = changed_pieces(pieces, changes)
