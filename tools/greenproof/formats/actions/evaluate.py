@@ -78,6 +78,10 @@ class Scope:
     def text(self, node: Node | None) -> Any:
         return self.as_text(self.read(node))
 
+    def texts(self, mapping: Node | None) -> dict[str, Any]:
+        """The values of an `env` or a `with`, which are always text."""
+        return {key: self.text(node) for key, node in (mapping.entries if mapping else {}).items()}
+
     def as_text(self, value: Any) -> Any:
         return self._each(lambda v: v if isinstance(v, Unknown | Deferred) else to_text(v), value)
 
@@ -265,10 +269,10 @@ def _has_text(value: Deferred) -> bool:
     return value.function is to_json
 
 
-def possible_texts(world: World, value: Any) -> list[tuple[int, str]]:
+def possible_texts(world: World, value: Any, limit: int = MAX_COMBINATIONS) -> list[tuple[int, str]]:
     """Each text that a value can be, and when. Parts that are not known are UNKNOWN."""
     variants = Variants(world, value)
-    if variants.count > MAX_COMBINATIONS:
+    if variants.count > limit:
         return [(TRUE, to_text(variants.at((None,) * len(variants.choices))))]
     return options_of(world.choice((holds, to_text(plain)) for holds, plain in variants.each()))
 

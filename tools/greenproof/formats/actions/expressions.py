@@ -176,6 +176,11 @@ def parse_template(text: str, contexts: frozenset[str] = CONTEXTS) -> Expr:
     return Expr("format", (Expr("literal", value=pattern), *args))
 
 
+def embedded(text: str) -> list[str]:
+    """What is inside each `${{ }}`."""
+    return [match[1] for match in _BRACES.finditer(text)]
+
+
 def _escaped(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 

@@ -54,11 +54,12 @@ def _product(axes: dict[str, Any], excluded: list[dict[str, Any]], place: Place)
 def expand(matrix: Any, place: Place) -> list[Leg] | None:
     """None when which legs there are is only known at run time."""
     if not isinstance(matrix, dict):
-        if varies(matrix):
+        if matrix is None or varies(matrix):
             return None
         raise Unjudged("the matrix must be a mapping", place)
     matrix = {key.lower(): value for key, value in matrix.items()}
-    if any(varies(value) and not isinstance(value, list) for value in matrix.values()):
+    matrix = {key: value for key, value in matrix.items() if value or key not in ("include", "exclude")}
+    if any(value is None or (varies(value) and not isinstance(value, list)) for value in matrix.values()):
         return None
     if any(
         varies(e) and not isinstance(e, dict) for key in ("include", "exclude") for e in matrix.get(key) or []

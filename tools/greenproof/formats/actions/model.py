@@ -264,3 +264,11 @@ def local_action(project: Project, step: Step) -> Action | None:
     if level:
         raise Unjudged(f"actions use each other in a cycle, or more than {MAX_CALL_DEPTH} deep", step.place)
     return action
+
+
+def workflow_named(project: Project, name: str) -> Workflow:
+    """By its file's name or path."""
+    paths = {posixpath.basename(path): path for path in workflow_paths(project)}
+    if (file := os.path.basename(name)) not in paths:
+        raise Unjudged(f"there is no workflow `{file}` in .github/workflows", fix=did_you_mean(file, paths))
+    return load_workflow(project, paths[file])

@@ -19,7 +19,7 @@ def member_of(world: World, holder: Unknown, key: str) -> Any:
         path = f"{holder.name}.{key}"
         is_flag = name in _BOOLEANS and path.startswith("github.")
         is_filled = name in _NEVER_EMPTY and path.startswith(("github.", "secrets."))
-        holder.members[name] = world.flag(path) if is_flag else Unknown(path, filled=is_filled)
+        holder.members[name] = world.flag(path) if is_flag else Unknown(path, never=("",) * is_filled)
     return holder.members[name]
 
 
@@ -28,7 +28,7 @@ def equals(world: World, unknown: Unknown, value: Any) -> int:
     if isinstance(value, list | dict):
         return FALSE
     text = value if isinstance(value, str) else to_text(to_number(value) or "")
-    if not text and unknown.filled:
+    if text in unknown.never:
         return FALSE
     if fold(text) not in unknown.equals:
         shown = f"'{text}'" if text else "empty"

@@ -24,8 +24,8 @@ class Choice:
 class Unknown:
     """A value that the files do not show. Each test of it is an input of the circuit."""
 
-    def __init__(self, name: str, *, filled: bool = False) -> None:
-        self.name, self.filled = name, filled  # `filled`: never empty
+    def __init__(self, name: str, *, never: tuple[str, ...] = ()) -> None:
+        self.name, self.never = name, never  # texts that it cannot be
         self.doubt: Problem | None = None  # set for what does not vary, but is not known
         self.equals: dict[str, tuple[int, str]] = {}  # by folded text
         self.tests: dict[Hashable, tuple[int, Callable[[str], bool]]] = {}
@@ -38,6 +38,11 @@ class Partial(dict[str, Any]):
     def __init__(self, name: str, known: dict[str, Any] | None = None) -> None:
         super().__init__(known or {})
         self.rest = Unknown(name)
+
+    def plus(self, more: dict[str, Any]) -> Partial:
+        wider = Partial("", self | more)
+        wider.rest = self.rest
+        return wider
 
 
 class Deferred:
@@ -61,6 +66,7 @@ class World(Circuit):
         self.words: dict[int, str] = {}  # for an input and for its negation, where a reader would care
         self.doubts: dict[int, Problem] = {}  # inputs that are true if a guess turns out badly
         self.disputes: dict[int, str] = {}  # inputs that are true if GitHub does what nobody has verified
+        self.mishaps: list[int] = []  # statements that something fails for no reason in the workflow
         self.laws: list[int] = []  # true in every real run
         # Each returns a law that the scenario breaks, or TRUE.
         self.inspectors: list[Callable[[Scenario], int]] = []
@@ -70,6 +76,10 @@ class World(Circuit):
     def maybe(self, if_true: str = "", if_false: str = "") -> int:
         statement = self.input()
         self.words |= {s: words for s, words in ((statement, if_true), (-statement, if_false)) if words}
+        return statement
+
+    def mishap(self) -> int:
+        self.mishaps.append(statement := self.input())
         return statement
 
     def doubt(self, problem: Problem) -> int:

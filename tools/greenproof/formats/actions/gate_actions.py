@@ -1,0 +1,95 @@
+"""Published actions whose verdict is known: those that turn their job's `needs` into a pass or a failure."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from greenproof.formats.actions.evaluate import Scope, possible_texts
+from greenproof.formats.actions.expressions import ExpressionError
+from greenproof.formats.actions.functions import format_text, from_json
+from greenproof.formats.actions.logic import FALSE, TRUE
+from greenproof.formats.actions.values import UNKNOWN
+from greenproof.formats.actions.world import Deferred
+
+MAX_LISTS = 4096  # combinations of the conditions in a computed list of jobs
+
+
+class Verdict:
+    """`passes` is None when the inputs cannot be read. `unsure()`: a name is in an unknown list."""
+
+    def __init__(self, scope: Scope, inputs: dict[str, Any], unsure: Callable[[], int]) -> None:
+        self.scope, self.world, self.inputs, self.unsure = scope, scope.world, inputs, unsure
+        self.passes: int | None = None
+        self.may_fail: dict[str, int] = {}
+
+    def _object(self, key: str) -> dict[str, Any] | None:
+        value = self.inputs.get(key)
+        if (
+            isinstance(value, Deferred)
+            and value.function is format_text
+            and str(value.args[0]).strip() == "{0}"
+        ):
+            value = value.args[1]
+        try:
+            value = self.scope.convert("fromjson", [value])
+        except ExpressionError:
+            return None
+        return value if isinstance(value, dict) else None
+
+    def _list(self, key: str, separator: str) -> Callable[[str], int]:
+        if (whole := self._object(key)) is not None:
+            return lambda name: TRUE if name in whole else FALSE
+        texts = possible_texts(self.world, self.inputs.get(key), MAX_LISTS)
+        lists = [(holds, _names(text, separator)) for holds, text in texts]
+        unread = self.world.any(*(holds for holds, text in texts if UNKNOWN in text))
+        maybe = FALSE if unread == FALSE else self.world.all(unread, self.unsure())
+        return lambda name: self.world.any(maybe, *(holds for holds, names in lists if name in names))
+
+    def judge(self, jobs_key: str, skips_key: str, failures_key: str, separator: str) -> None:
+        if (jobs := self._object(jobs_key)) is None:
+            return
+        world, accepted = self.world, []
+        may_skip, may_fail = self._list(skips_key, separator), self._list(failures_key, separator)
+        for name, job in jobs.items():
+            result = self.scope.index(job, "result")
+            success, skipped = (self.scope.test("==", result, kind) for kind in ("success", "skipped"))
+            self.may_fail[name] = may_fail(name)
+            anything = world.all(may_fail(name), world.any(-may_skip(name), self._is_guess(may_skip(name))))
+            accepted.append(world.any(success, world.all(skipped, may_skip(name)), anything))
+        self.passes = world.all(*accepted) if jobs else FALSE
+
+    def _is_guess(self, listed: int) -> int:
+        return TRUE if abs(listed) in self.world.doubts else FALSE
+
+
+def _names(text: str, separator: str) -> set[str]:
+    try:
+        value = from_json(text)
+    except ExpressionError:
+        value = None
+    return (
+        set(map(str, value)) if isinstance(value, list | dict) else set(map(str.strip, text.split(separator)))
+    )
+
+
+# The inputs for the jobs, those that may be skipped and those that may fail, and what separates names.
+GATE_ACTIONS = {
+    "re-actors/alls-green": ("jobs", "allowed-skips", "allowed-failures", ","),
+    "matrix-org/done-action": ("needs", "skippable", "", "\n"),
+}
+_JS_FAILURE = r"(?:core\.setFailed\(|throw\b|process\.exit\([1-9])"
+_ONLY_REPORTS = re.compile(
+    r"slack|discord|teams|telegram|notif|comment|mail|artifact|summary|checkout|setup-"
+)
+
+
+def always_fails(action: str, script: str) -> bool:
+    first = rf"\s*(?:(?:console|core)\.\w+\(.*\n\s*)*?{_JS_FAILURE}"
+    return action == "actions/github-script" and re.match(first, script) is not None
+
+
+def can_judge(action: str, script: str) -> bool:
+    """Whether an unknown action that is told the results might fail because of them."""
+    if action == "actions/github-script":
+        return re.search(rf"{_JS_FAILURE}|require\(|import\(", script) is not None
+    return not _ONLY_REPORTS.search(action)

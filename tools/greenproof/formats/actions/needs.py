@@ -1,0 +1,97 @@
+"""The `needs` context of a job, kept small enough for a script to be tried on it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol
+
+from greenproof.core.finding import Unjudged
+from greenproof.core.project import Project, once
+from greenproof.formats.actions.model import Job, Step, from_top, local_action
+from greenproof.formats.actions.surroundings import note_file
+from greenproof.formats.actions.world import Choice, World, options_of
+from greenproof.formats.yaml_tree import Node
+
+RESULTS = ("success", "failure", "cancelled", "skipped")
+MAX_UNNAMED = 6
+READS_RESULTS = re.compile(
+    r"\bneeds\s*(?:\.\s*[\w*-]+|\[[^\]]*\])\s*(?:\.\s*result\b|\[\s*'result'|\))|\(\s*needs\s*\)",
+    re.IGNORECASE,
+)
+_SCRIPT_PATH = re.compile(r"[\w./-]+\.(?:sh|bash|jq|py|js)\b")
+
+
+class Needed(Protocol):
+    result: Any
+
+    def outputs(self, names: set[str] | None) -> dict[str, Any]: ...
+
+
+def scalars(node: Node | None) -> Iterator[str]:
+    if node and isinstance(node.value, str):
+        yield node.value
+    elif node:
+        for inner in node.items or node.entries.values():
+            yield from scalars(inner)
+
+
+def _step_texts(project: Project, steps: list[Step]) -> Iterator[str]:
+    for step in steps:
+        if action := local_action(project, step):
+            yield from scalars(action.node)
+            yield from _step_texts(project, action.steps)
+        for path in _SCRIPT_PATH.findall(step.run or ""):
+            note_file(project, path)
+            try:
+                yield project.text(from_top(project, path))
+            except Unjudged:
+                continue
+
+
+@once
+def own_text(project: Project, job: Job) -> str:
+    """All that the job says, apart from its list of needs."""
+    return "\n".join(
+        text for key, node in job.node.entries.items() if key != "needs" for text in scalars(node)
+    )
+
+
+def weighs_results(project: Project, job: Job) -> bool:
+    return bool(job.needs and job.steps and READS_RESULTS.search(own_text(project, job)))
+
+
+def result_of(world: World, statements: Mapping[str, int]) -> Any:
+    result = world.choice((statements[name], name) for name in RESULTS)
+    if isinstance(result, Choice):
+        result.is_result = True
+    return result
+
+
+def _pooled(world: World, results: list[Any]) -> list[Any]:
+    """As many results, holding the same kinds, of which only four vary on their own."""
+    present = {name: world.any(*(world.where(r, name.__eq__) for r in results)) for name in RESULTS}
+    first = {
+        name: world.all(present[name], *(-present[n] for n in RESULTS[:i])) for i, name in enumerate(RESULTS)
+    }
+    filler = result_of(world, first)
+
+    def slot(kind: str) -> Any:
+        chosen = world.either(present[kind], kind, filler)
+        return result_of(world, {name: world.where(chosen, name.__eq__) for name in RESULTS})
+
+    return [*map(slot, RESULTS[1:]), *[filler] * (len(results) - 3)]
+
+
+def needs_context(project: Project, world: World, job: Job, needed: Mapping[str, Needed]) -> dict[str, Any]:
+    """Jobs that the job never names can matter to it only by their results, or by being first or last."""
+    text = own_text(project, job)
+    if "needs" not in text.lower():
+        return {}
+    results = {name: run.result for name, run in needed.items()}
+    if len(needed) > MAX_UNNAMED:
+        words = set(re.findall(r"[\w-]+", "\n".join([text, *_step_texts(project, job.steps)]).lower()))
+        unnamed = [name for name in needed if name.lower() not in words and options_of(results[name])[1:]]
+        if len(middle := unnamed[1:-1]) > MAX_UNNAMED - 2:
+            results |= zip(middle, _pooled(world, [results[name] for name in middle]), strict=True)
+    reads_all = re.search(r"\boutputs\b(?!\.[\w-])", text)
+    wanted = None if reads_all else set(re.findall(r"\boutputs\.([\w-]+)", text.lower()))
+    return {name: {"result": results[name], "outputs": run.outputs(wanted)} for name, run in needed.items()}

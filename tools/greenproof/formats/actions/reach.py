@@ -1,0 +1,76 @@
+"""What a job can lead to, and the branch and tag names that a workflow tells apart."""
+
+import re
+from collections.abc import Iterator
+
+from greenproof.core.globs import name_matches
+from greenproof.core.project import Project, once
+from greenproof.formats.actions.filters import glob_matches, patterns_of, telling_names
+from greenproof.formats.actions.model import Action, Job, Step, Workflow, called_workflow, local_action
+from greenproof.formats.actions.needs import scalars
+from greenproof.formats.actions.surroundings import main_branch
+from greenproof.formats.yaml_tree import Node
+
+Part = Workflow | Job | Step | Action
+_FILTERS = ("branches", "branches-ignore", "tags", "tags-ignore")
+_ABOUT_A_REF = re.compile(r"\bref\b|ref_name|base_ref|head_branch|tag_name", re.IGNORECASE)
+
+
+@once
+def parts_of(project: Project, part: Part) -> frozenset[Part]:
+    """Itself, and every workflow, job, action and step below it."""
+    below: list[Part | None]
+    if isinstance(part, Workflow):
+        below = [*part.jobs.values()]
+    elif isinstance(part, Step):
+        below = [local_action(project, part)]
+    else:
+        below = [*part.steps, called_workflow(project, part) if isinstance(part, Job) else None]
+    return frozenset([part]).union(*(parts_of(project, inner) for inner in below if inner))
+
+
+def _fragments(node: Node) -> Iterator[str]:
+    for text in scalars(node):
+        yield from re.findall(r"refs/(?:heads|tags)/[\w./-]+", text)
+        if _ABOUT_A_REF.search(text) and (
+            "${{" not in text or "\n" not in text.strip() or text.startswith("${{")
+        ):
+            yield from re.findall(r"""['"]([\w./-]+)['"]""", text)
+
+
+def _constants(node: Node) -> Iterator[str]:
+    """Values of `env` and `with`, with which a condition may compare the ref."""
+    for key, inner in node.entries.items():
+        if key in ("env", "with", "inputs"):
+            yield from (text for text in scalars(inner) if re.fullmatch(r"[\w./-]+", text))
+        else:
+            yield from _constants(inner)
+
+
+def ref_names(project: Project, workflow: Workflow, more_patterns: list[str]) -> list[str]:
+    """A name for each way in which the filters, the conditions and the given patterns can all treat one."""
+    files = sorted(
+        (p.node for p in parts_of(project, workflow) if isinstance(p, Workflow | Action)),
+        key=lambda n: n.path,
+    )
+    patterns = [
+        p.removeprefix("!")
+        for trigger in workflow.events.values()
+        for key in _FILTERS
+        for p in patterns_of(trigger, key)
+    ]
+    patterns = list(dict.fromkeys([*more_patterns, *patterns, main_branch(project)]))
+    fragments = [text for node in files for source in (_fragments, _constants) for text in source(node)]
+    fragments = list(dict.fromkeys([*fragments, main_branch(project)]))
+    by_behaviour: dict[object, str] = {}
+    for name in telling_names(patterns, fragments):
+        forms = (name, f"refs/heads/{name}", f"refs/tags/{name}")
+        tests = [
+            (f, form == f, form.startswith(f), form.endswith(f))
+            for form in forms
+            for f in fragments
+            if f in form
+        ]
+        matches = [(glob_matches(name, pattern), name_matches(name, pattern)) for pattern in patterns]
+        by_behaviour.setdefault((*tests, *matches), name)
+    return list(by_behaviour.values())

@@ -1,0 +1,229 @@
+"""The steps of one leg of a job, in all runs at once. Statements here presume that the leg has started."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import structs
+
+from greenproof.core.finding import Problem, Unjudged
+from greenproof.core.globs import name_matches
+from greenproof.core.project import Project
+from greenproof.core.settings.workflows import Assumption
+from greenproof.formats.actions.evaluate import Scope
+from greenproof.formats.actions.gate_actions import GATE_ACTIONS, Verdict, always_fails, can_judge
+from greenproof.formats.actions.logic import FALSE, TRUE
+from greenproof.formats.actions.model import Action, Step, local_action
+from greenproof.formats.actions.needs import READS_RESULTS, scalars
+from greenproof.formats.actions.scripts import Ending, ScriptRun, holds_results, run_script
+from greenproof.formats.actions.world import Partial, Unknown, options_of
+from greenproof.formats.yaml_tree import Node
+
+STATE_A_GATE = "say which results it `accepts` in a `[[workflows.assume]]` table"
+MAX_STEPS = 5000  # in one leg, with composite actions expanded
+_RETRY_ACTIONS = ("nick-fields/retry", "nick-invision/retry", "wandalen/wretry.action")
+
+
+def stated_about(project: Project, uses: str | None, *labels: str | None) -> Iterator[Assumption]:
+    """The assumptions that name an action, a called workflow or a step."""
+    for fact in project.settings.workflows.assume:
+        names = [uses, uses.partition("@")[0]] if uses and fact.uses else labels if fact.step else []
+        if any(name_matches(name.lower(), (fact.uses or fact.step or "").lower()) for name in names if name):
+            yield fact
+
+
+def promises(fact: Assumption, goal: str) -> bool:
+    return any(stated.split()[: len(goal.split())] == goal.split() for stated in fact.runs)
+
+
+class StepRun:
+    def __init__(self, step: Step, reached: int, parent: "StepRun | None") -> None:
+        self.step, self.reached, self.parent = step, reached, parent
+        self.ok = TRUE  # if it is reached, and before `continue-on-error`
+        self.tolerated = FALSE
+        self.proves: dict[str, int] = {}  # by goal, if it is reached
+        self.loses: dict[str, int] = {}  # the goal failed, yet the script succeeds
+        self.unread: list[Problem] = []  # code that it runs and that cannot be read
+        self.script: ScriptRun | None = None
+        self.may_fail: dict[str, int] = {}  # needed jobs that a gate action is told to excuse
+        self.decides = False  # it can fail by its own decision
+        self.sees_results = False
+        self.is_guessed = False  # what it makes of the results cannot be read
+
+
+class Steps:
+    def __init__(self, project: Project, scope: Scope, results: list[Any], goals: tuple[str, ...]) -> None:
+        self.project, self.world, self.results, self.goals = project, scope.world, results, goals
+        self.env: Partial = scope.contexts["env"]
+        self.runs: list[StepRun] = []
+
+    def play(self, scope: Scope, steps: list[Step], parent: StepRun | None = None) -> tuple[int, Scope]:
+        """The statement that none of them fails, and the scope after the last."""
+        world, healthy, done = self.world, TRUE, dict[str, Any]()
+        inherited = scope.contexts["env"] if parent else {}
+        for step in steps:
+            if len(self.runs) > MAX_STEPS:
+                raise Unjudged(f"actions expand to more than the limit of {MAX_STEPS:,} steps", step.place)
+            status = {"success": healthy, "failure": -healthy, "cancelled": FALSE}
+            here = scope.plus(status, steps=dict(done), env=self.env.plus(inherited))
+            here = here.plus(env=here.contexts["env"].plus(here.texts(step.node.get("env"))))
+            starts = here.allows(step.node.get("if"))
+            run = StepRun(step, world.all(starts, parent.reached if parent else TRUE), parent)
+            self.runs.append(run)
+            outputs = self._perform(here, run)
+            run.tolerated = here.truth(here.read(step.node.get("continue-on-error")))
+            fails = world.all(starts, -run.ok)
+            healthy = world.all(healthy, -world.all(fails, -run.tolerated))
+            if step.id:
+                done[step.id] = {
+                    "outputs": world.either(starts, outputs, {}),
+                    "outcome": self._outcome(starts, fails),
+                    "conclusion": self._outcome(starts, world.all(fails, -run.tolerated)),
+                }
+        return healthy, scope.plus(steps=done, env=self.env.plus(inherited))
+
+    def _outcome(self, starts: int, fails: int) -> Any:
+        succeeds = self.world.all(starts, -fails)
+        return self.world.choice([(succeeds, "success"), (fails, "failure"), (-starts, "skipped")])
+
+    def _all_in(self, accepted: list[str]) -> int:
+        key = (id(self.results), *accepted)
+        if key not in self.world.memo:
+            statements = (self.world.where(result, accepted.__contains__) for result in self.results)
+            self.world.memo[key] = (self.world.all(*statements), self.results)
+        statement: int = self.world.memo[key][0]
+        return statement
+
+    def _unless_misled(self, run: StepRun, problem: Problem) -> int:
+        """For code that is told the results and cannot be read: it may pass when a need did not."""
+        run.decides = run.is_guessed = True
+        return self.world.any(
+            self._all_in(["success"]), self.world.doubt(structs.replace(problem, fix=STATE_A_GATE))
+        )
+
+    def _perform(self, scope: Scope, run: StepRun) -> Any:
+        step = run.step
+        run.sees_results = READS_RESULTS.search(step.node.text_at("if") or "") is not None
+        outputs: Any = Partial(f"steps.{step.id}.outputs")
+        script = step.input("command") if step.action in _RETRY_ACTIONS else step.node.get("run")
+        if facts := list(stated_about(self.project, step.uses, step.id, step.name)):
+            run.ok = -self.world.mishap()
+            for fact in facts:
+                self._apply(run, fact, TRUE)
+        elif script:
+            outputs = self._script(scope, run, script)
+        elif (action := local_action(self.project, step)) and action.is_composite:
+            outputs = self._composite(scope, run, action)
+        elif step.uses:
+            self._action(scope, run)
+            outputs = self.world.either(run.ok, outputs, {})
+        return outputs
+
+    def _apply(self, run: StepRun, fact: Assumption, succeeds: int) -> None:
+        if fact.accepts is not None:
+            run.decides = run.sees_results = True
+            run.ok = self.world.all(run.ok, self.world.any(-succeeds, self._all_in(list(fact.accepts))))
+        for goal in self.goals:
+            if promises(fact, goal):
+                proved = self.world.all(succeeds, TRUE if fact.command else run.ok)
+                run.proves[goal] = self.world.any(run.proves.get(goal, FALSE), proved)
+                run.loses[goal] = self.world.any(
+                    run.loses.get(goal, FALSE), run.loses.get(fact.command or "", FALSE)
+                )
+
+    def _script(self, scope: Scope, run: StepRun, script: Node) -> Any:
+        world, facts = self.world, [fact for fact in self.project.settings.workflows.assume if fact.command]
+        goals = (*self.goals, *(fact.command for fact in facts if fact.command))
+        run.script, is_fed = run_script(self.project, scope, run.step, script, goals)
+        run.sees_results |= is_fed
+        ok, endings = [], options_of(run.script.ending)
+        for holds, ending in endings:
+            if ending.ok:
+                unsure = run.sees_results and (ending.doubt or ending.unread)
+                ok.append(world.all(holds, self._unless_misled(run, unsure) if unsure else TRUE))
+            run.decides |= ending.deliberate
+            self._credit(run, holds, ending, goals)
+        run.ok = world.any(*ok)
+        world.mishaps += [holds for holds, end in endings if ok and not end.ok and not end.deliberate]
+        for fact in facts:
+            if fact.command in run.proves:
+                self._apply(run, fact, run.proves[fact.command])
+        self._export(run, endings)
+        name, unknown = f"steps.{run.step.id}.outputs", dict[str, Unknown]()
+        return world.choice((holds, _written(name, ending.outputs, unknown)) for holds, ending in endings)
+
+    def _credit(self, run: StepRun, holds: int, ending: Ending, goals: tuple[str, ...]) -> None:
+        world = self.world
+        real = world.doubt(ending.doubt) if ending.doubt and ending.ok and goals else TRUE
+        assert run.script
+        for goal in goals:
+            if goal in ending.passed and goal not in ending.failed:
+                run.proves[goal] = world.any(run.proves.get(goal, FALSE), holds)
+            elif real != TRUE and any(goal in other.passed for other in run.script.exits):
+                run.proves[goal] = world.any(run.proves.get(goal, FALSE), world.all(holds, -real))
+            if goal in ending.failed and ending.ok:
+                run.loses[goal] = world.any(run.loses.get(goal, FALSE), world.all(holds, real))
+        if problem := ending.unread or ending.doubt:
+            run.unread.append(problem)
+
+    def _export(self, run: StepRun, endings: list[tuple[int, Ending]]) -> None:
+        """What the script writes to $GITHUB_ENV."""
+        for name in dict.fromkeys(name for _, ending in endings for name, _ in ending.env if name != "*"):
+            before, unknown = self.env.get(name, ""), Unknown(f"env.{name}")
+            written = ((holds, dict(ending.env).get(name, before)) for holds, ending in endings)
+            after = self.world.choice(
+                (holds, unknown if value is None else value) for holds, value in written
+            )
+            self.env = self.env.plus({name: self.world.either(run.reached, after, before)})
+
+    def _composite(self, scope: Scope, run: StepRun, action: Action) -> Any:
+        declared = action.node.get("inputs")
+        inputs = {
+            k.lower(): scope.text(v.get("default")) for k, v in (declared.entries if declared else {}).items()
+        }
+        inputs |= {key.lower(): value for key, value in scope.texts(run.step.node.get("with")).items()}
+        run.sees_results |= holds_results(scope, inputs)
+        run.ok, after = self.play(scope.plus(inputs=inputs), action.steps, run)
+        outputs = action.node.get("outputs")
+        return {
+            key: after.text(node.get("value")) for key, node in (outputs.entries if outputs else {}).items()
+        }
+
+    def _action(self, scope: Scope, run: StepRun) -> None:
+        world, step = self.world, run.step
+        inputs = {key.lower(): value for key, value in scope.texts(step.node.get("with")).items()}
+        unread = Problem(f"what {step.action} does cannot be read", step.place)
+        script = "".join(scalars(step.input("script")))
+        run.sees_results |= holds_results(scope, [inputs, dict(scope.contexts["env"])])
+        run.ok = -world.mishap()
+        if step.action in GATE_ACTIONS:
+            problem = Problem(f"the jobs that {step.action} judges or excuses are not known", step.place)
+            verdict = Verdict(scope, inputs, lambda: world.doubt(structs.replace(problem, fix=STATE_A_GATE)))
+            verdict.judge(*GATE_ACTIONS[step.action])
+            passes = self._unless_misled(run, problem) if verdict.passes is None else verdict.passes
+            run.ok, run.may_fail = world.all(run.ok, passes), verdict.may_fail
+            run.decides = run.sees_results = True
+        elif always_fails(step.action, script):
+            run.ok, run.decides = FALSE, True
+        elif run.sees_results and can_judge(step.action, script):
+            run.ok = world.all(run.ok, self._unless_misled(run, unread))
+        said = set(re.findall(r"\w+", " ".join([step.action, *scalars(step.node.get("with"))])))
+        programs = {goal.split()[0] for goal in self.goals} | {"tox", "nox"}
+        hints = step.action.startswith(("./", "$/", "docker:")) or not programs.isdisjoint(said)
+        if hints and not re.search(r"^actions/(?!github-script)|setup|cache|codecov|report", step.action):
+            run.unread.append(unread)
+
+
+def _written(
+    name: str, pairs: tuple[tuple[str, str | None], ...], unknown: dict[str, Unknown]
+) -> dict[str, Any]:
+    values = {
+        key: unknown.setdefault(key, Unknown(f"{name}.{key}")) if value is None else value
+        for key, value in pairs
+        if key != "*"
+    }
+    if len(values) == len(pairs):
+        return values
+    partial = Partial(name, values)
+    partial.rest = unknown.setdefault("*", partial.rest)
+    return partial

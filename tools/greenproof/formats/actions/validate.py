@@ -1,0 +1,77 @@
+"""Faults for which GitHub would refuse a workflow, and which leave nothing to prove about it."""
+
+from greenproof.core.finding import Unjudged
+from greenproof.core.project import Project, once
+from greenproof.formats.actions.evaluate import located
+from greenproof.formats.actions.expressions import CONTEXTS, parse_condition, parse_template
+from greenproof.formats.actions.matrix import legs
+from greenproof.formats.actions.model import Action, Job, Step, Workflow, called_workflow, local_action
+from greenproof.formats.actions.surroundings import note_file
+from greenproof.formats.yaml_tree import Node
+
+_IN_A_JOB_CONDITION = frozenset({"github", "inputs", "needs", "vars"})
+_IN_A_STEP_CONDITION = CONTEXTS - {"secrets", "jobs"}
+
+
+def _templates(root: Node | None) -> None:
+    pending, seen = [root] if root else [], set()
+    for node in pending:
+        if isinstance(node.value, str):
+            if "${{" in node.value:
+                with located(node.place):
+                    parse_template(node.value)
+        elif node not in seen:
+            seen.add(node)
+            pending += node.items or [inner for key, inner in node.entries.items() if key != "description"]
+
+
+def _condition(holder: Node, contexts: frozenset[str]) -> None:
+    if (node := holder.get("if")) and not node.is_null:
+        if node.text is None:
+            raise Unjudged("`if` must be an expression", node.place)
+        with located(node.place):
+            parse_condition(node.text, contexts)
+
+
+def _fetches_more(steps: list[Step]) -> bool:
+    """Whether these steps may put an action where the checkout has none."""
+    return any(
+        step.action != "actions/checkout"
+        or step.input("path")
+        or step.input("repository")
+        or step.input("ref")
+        for step in steps
+    )
+
+
+def _steps(project: Project, steps: list[Step]) -> None:
+    for step in steps:
+        _condition(step.node, _IN_A_STEP_CONDITION)
+        if step.action.startswith(("./", "$/")):
+            for name in ("", "/action.yml", "/action.yaml"):
+                note_file(project, (step.uses or "")[2:] + name)
+        if action := local_action(project, step):
+            _action(project, action)
+        elif step.action.startswith(("./", "$/")) and isinstance(step.owner, Job):
+            folder = project.top / (step.uses or "")[2:]
+            if not folder.exists() and not _fetches_more(steps[: step.index]):
+                raise Unjudged(f"the action {step.uses} does not exist", step.place)
+
+
+@once
+def _action(project: Project, action: Action) -> None:
+    _templates(action.node.get("runs"))
+    _steps(project, action.steps)
+
+
+@once
+def validate(project: Project, workflow: Workflow) -> None:
+    _templates(workflow.node)
+    for job in workflow.jobs.values():
+        _condition(job.node, _IN_A_JOB_CONDITION)
+        if job.node.get("strategy"):
+            legs(job)
+        if callee := called_workflow(project, job):
+            note_file(project, (job.uses or "")[2:])
+            validate(project, callee)
+        _steps(project, job.steps)

@@ -1,0 +1,105 @@
+"""Asking whether something bad can happen in a run, and telling how."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct, structs
+
+from greenproof.core.finding import Finding, Judgement, Place, Problem, Related, Unjudged
+from greenproof.formats.actions.diagram import flowchart
+from greenproof.formats.actions.job_runs import JobRun, Run
+from greenproof.formats.actions.logic import Scenario, SearchLimit
+
+MAX_NAMED, MAX_DRAWN = 3, 20
+MAX_CAUSES = 8  # reported for one question. More come to light when these are mended
+
+
+class Counterexample(Struct):
+    run: Run
+    statement: int
+    scenario: Scenario
+    assumptions: list[str]  # disputed behaviour that it rests on
+
+    def __getitem__(self, statement: int) -> bool:
+        return self.scenario[statement]
+
+    def conclusion(self, job: JobRun) -> str:
+        if not self[job.starts]:
+            return "skipped"
+        return "failure" if self[job.fails] else "cancelled" if self[job.cancelled] else "success"
+
+    def finding(
+        self,
+        rule: str,
+        story: str,
+        place: Place,
+        fix: str,
+        *,
+        key: str,
+        about: JobRun | None = None,
+        related: Sequence[Related] = (),
+        guesses: Iterable[str] = (),
+    ) -> Finding:
+        when = [*self.run.world.circumstances(self.scenario, self.statement), *guesses][: MAX_NAMED + 1]
+        setting = self.run.event.words(self.scenario) + (
+            f", when {listing(when, MAX_NAMED + 1)}" if when else ""
+        )
+        caveat = (
+            f" (if {listing(self.assumptions)}, which GitHub does not document)" if self.assumptions else ""
+        )
+        return Finding(
+            f"workflows/{rule}",
+            f"{setting}: {story}{caveat}",
+            place,
+            fix,
+            key,
+            tuple(related),
+            diagram=self._diagram(about) if about else "",
+            only_warns=bool(self.assumptions),
+        )
+
+    def _diagram(self, last: JobRun) -> str:
+        jobs = [job for job in last.ancestors() if job.call is last.call]
+        if len(jobs) >= MAX_DRAWN:
+            jobs = [job for job in jobs if self.conclusion(job) != "success"][: MAX_DRAWN - 1]
+        results = {job.job: self.conclusion(job) for job in (*jobs, last)}
+        return flowchart(results, results)
+
+
+def listing(items: Sequence[str], most: int = MAX_NAMED) -> str:
+    shown = [*items[:most], f"{len(items) - most} more"] if len(items) > most else list(items)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if shown[1:] else shown[0]
+
+
+def jobs_are(jobs: Sequence[JobRun], state: str) -> str:
+    names = list(dict.fromkeys(f"`{job.name}`" for job in jobs))
+    return f"{listing(names)} {'are' if names[1:] else 'is'} {state}"
+
+
+def search(run: Run, statement: int, place: Place, judgement: Judgement) -> Counterexample | None:
+    """A run in which the statement holds. If one exists only by a guess, that is recorded as a problem."""
+    world = run.world
+    sure, agreed = ([-node for node in nodes] for nodes in (world.doubts, world.disputes))
+    if world.find(statement) is None:
+        return None
+    if scenario := world.find(statement, *sure, *agreed):
+        return Counterexample(run, statement, scenario, [])
+    if scenario := world.find(statement, *agreed):
+        guess = next(problem for node, problem in world.doubts.items() if scenario[node])
+        judgement.problems.append(structs.replace(guess, place=guess.place or place))
+    if scenario := world.find(statement, *sure):
+        assumptions = [words for node, words in world.disputes.items() if scenario[node]]
+        return Counterexample(run, statement, scenario, list(dict.fromkeys(assumptions)))
+    return None
+
+
+@contextlib.contextmanager
+def judging(judgement: Judgement, place: Place) -> Iterator[None]:
+    """What stops one question leaves the others to be asked."""
+    try:
+        yield
+    except Unjudged as error:
+        judgement.problems.append(error.problem)
+    except SearchLimit:
+        fix = "simplify the conditions, or say what its script `accepts` in a `[[workflows.assume]]` table"
+        judgement.problems.append(Problem("the search reached its limit with no answer", place, fix))

@@ -1,0 +1,130 @@
+"""Aggregate gates: jobs of a pull-request workflow that turn their needs' results into one verdict."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from greenproof.core.finding import Judgement
+from greenproof.core.project import Project
+from greenproof.formats.actions.events import (
+    PULL_REQUEST_EVENTS,
+    Event,
+    activity_types,
+    refs_for,
+)
+from greenproof.formats.actions.filters import patterns_of, telling_names
+from greenproof.formats.actions.gate_actions import GATE_ACTIONS
+from greenproof.formats.actions.job_runs import JobRun, Run
+from greenproof.formats.actions.logic import FALSE
+from greenproof.formats.actions.model import Job, Step, Workflow
+from greenproof.formats.actions.needs import READS_RESULTS, weighs_results
+from greenproof.formats.actions.surroundings import main_branch
+from greenproof.guards.workflows.counterexample import judging
+from greenproof.guards.workflows.leaks import Check, leaks
+
+_VERDICT_WORDS = re.compile(
+    r"\b(?:gate\w*|green|required|conclusion|success\w*|succeeded|pass(?:ed|es|ing)?|ok|mergeable|protection"
+    r"|aggregat\w+|all (?:\w+ )?(?:checks?|jobs|tests|good|done))\b"
+    r"|^(?:(?:ci|pr|final|overall|tests?|checks?|build) )*"
+    r"(?:ci|checks?|status|results?|done|completed?|finish\w*)$"
+)
+_OTHER_PURPOSES = re.compile(r"notif|slack|alert|comment|report|summar|label|deploy|publish|clean|metric")
+_ONLY_TALKS = re.compile(r"(?:\s*(?:(?:echo|printf|true|exit 0|:|set -|#).*)?(?:\n|$))*+")
+
+
+def _names(job: Job) -> list[str]:
+    return [
+        " ".join(re.findall(r"[a-z]+", name.lower())) for name in (job.id, job.node.text_at("name") or "")
+    ]
+
+
+def _sounds_like_gate(job: Job) -> bool:
+    names = _names(job)
+    return any(map(_VERDICT_WORDS.search, names)) and not any(map(_OTHER_PURPOSES.search, names))
+
+
+def _only_talks(step: Step) -> bool:
+    return step.run is not None and _ONLY_TALKS.fullmatch(step.run) is not None
+
+
+def _may_be_gate(project: Project, job: Job) -> bool:
+    if not job.needs or not job.steps or job.node.get("environment"):
+        return False
+    if weighs_results(project, job):
+        return True
+    idle = (_only_talks(step) or re.search(r"\bexit 1\b|^false$", step.run or "") for step in job.steps)
+    return _sounds_like_gate(job) and all(idle)
+
+
+def _does_other_work(job: JobRun) -> bool:
+    steps = [run for leg in job.legs for run in leg.steps if run.parent is None]
+    return any(
+        not (run.sees_results or run.decides or _only_talks(run.step))
+        and not re.search(r"checkout|harden-runner", run.step.action)
+        for run in steps
+    )
+
+
+def _is_gate(job: JobRun) -> bool:
+    steps = [step for leg in job.legs for step in leg.steps]
+    if any(step.step.action in GATE_ACTIONS for step in steps):
+        return True
+    if job.starts == FALSE:
+        return False
+    if _sounds_like_gate(job.job):
+        return _refuses(job) or not _does_other_work(job)
+    return _refuses(job) and not _does_other_work(job)
+
+
+def _refuses(job: JobRun) -> bool:
+    """Whether it is seen to fail on purpose because of a result, which takes a step that can be read."""
+    world, steps = job.scope.world, [step for leg in job.legs for step in leg.steps]
+    on_results = READS_RESULTS.search(job.job.node.text_at("if") or "") or "failure()" in (
+        job.job.node.text_at("if") or ""
+    )
+    return (
+        any(
+            step.decides and not step.is_guessed and (step.sees_results or (on_results and step.ok == FALSE))
+            for step in steps
+        )
+        and world.find(job.starts, job.any_failed) is not None
+    )
+
+
+def pull_request_events(project: Project, workflow: Workflow) -> Iterator[Event]:
+    for name in PULL_REQUEST_EVENTS:
+        if name in workflow.events:
+            names = [main_branch(project), *telling_names(patterns_of(workflow.events[name], "branches"), [])]
+            refs = refs_for(project, workflow, name, names)[:1]
+            types = [kind for kind in activity_types(workflow, name) if kind != "closed"]
+            if refs and types:
+                yield Event(project, workflow, name, refs, types)
+
+
+def judge_gates(project: Project, workflow: Workflow, covered: set[Job], judgement: Judgement) -> list[Job]:
+    """The gates that it found. Those in `covered` are judged as part of a required check."""
+    candidates = [job for job in workflow.jobs.values() if job not in covered and _may_be_gate(project, job)]
+    gates: dict[Job, None] = {}
+    for event in pull_request_events(project, workflow) if candidates else []:
+        run = Run(event, set(candidates).__contains__)
+        for job in candidates:
+            with judging(judgement, job.place):
+                gate = run.top.job(job)
+                # Its own repository is the one that a workflow names, and no reason to ask for settings.
+                run.world.laws += [-node for node, doubt in run.world.doubts.items() if doubt.place is None]
+                if _is_gate(gate):
+                    gates[job] = None
+                    _judge_gate(Check(gate, job.id), judgement)
+    return list(gates)
+
+
+def _judge_gate(check: Check, judgement: Judgement) -> None:
+    failed, cancelled = check.faults([])
+    findings = list(leaks(check, failed, "failure", "leaky-gate", judgement))
+    if not findings:
+        certain = (
+            f for f in leaks(check, cancelled, "cancelled", "leaky-gate", judgement) if not f.only_warns
+        )
+        findings = [structs.replace(finding, only_warns=True) for finding in certain]
+    judgement.findings += findings

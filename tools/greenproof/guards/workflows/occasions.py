@@ -1,0 +1,163 @@
+"""A contract's `only-on` and `after`: when a workflow, a job or a step can start."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from greenproof.core.finding import Finding, Judgement, Place, Unjudged
+from greenproof.core.globs import name_matches
+from greenproof.core.project import Project
+from greenproof.core.settings.contracts import Contract, Occasion
+from greenproof.core.suggest import did_you_mean
+from greenproof.formats.actions.events import Event, Ref, refs_for
+from greenproof.formats.actions.filters import glob_matches
+from greenproof.formats.actions.job_runs import Call, JobRun, LegRun, Run
+from greenproof.formats.actions.logic import TRUE
+from greenproof.formats.actions.model import Job, Step, Workflow
+from greenproof.formats.actions.reach import parts_of, ref_names
+from greenproof.formats.actions.step_runs import StepRun
+from greenproof.guards.workflows.counterexample import Counterexample, search
+
+Target = Workflow | Job | Step
+_ANY_CALLER = ("push", "pull_request", "pull_request_target", "workflow_dispatch", "schedule")
+
+
+class Start(NamedTuple):
+    """One place in a run where the target can start."""
+
+    holds: int
+    words: str
+    place: Place
+    job: JobRun | None = None
+    leg: LegRun | None = None
+    step: StepRun | None = None
+
+
+def _starts(project: Project, call: Call, target: Target) -> Iterator[Start]:
+    if target is call.workflow:
+        yield Start(call.starts, f"{call.workflow.file} starts", call.workflow.node.keys["on"].place)
+        return
+    for job in (call.job(job) for job in call.workflow.jobs.values() if target in parts_of(project, job)):
+        if target is job.job:
+            yield Start(job.starts, f"`{job.name}` starts", job.job.place_of("if"), job)
+            continue
+        for leg in job.legs:
+            yield from _starts(project, leg.call, target) if leg.call else ()
+            for run in (run for run in leg.steps if run.step is target):
+                key = run.step.node.keys.get("if") or job.job.node.keys.get("if")
+                words = f"the step `{run.step.label}` of `{job.name}` runs"
+                holds = call.run.world.all(job.starts, run.reached)
+                yield Start(holds, words, key.place if key else run.step.place, job, leg, run)
+
+
+def _runs(project: Project, workflows: list[Workflow], contract: Contract, target: Target) -> Iterator[Run]:
+    reaching = [
+        w for w in workflows if target is w or any(target in parts_of(project, j) for j in w.jobs.values())
+    ]
+    patterns = [
+        name for occasion in contract.only_on or [] for name in (occasion.branch, occasion.tag) if name
+    ]
+    is_called = any(workflow.events.keys() != {"workflow_call"} for workflow in reaching)
+    may_be_called = any(occasion.event == "workflow_call" for occasion in contract.only_on or [])
+    for workflow in reaching:
+        events = [name for name in workflow.events if name != "workflow_call"]
+        if not is_called and not may_be_called:
+            events = list(_ANY_CALLER)  # it is there for other repositories, which may call it on anything
+        names = ref_names(project, workflow, patterns)
+        for name in events:
+            if refs := refs_for(project, workflow, name, names):
+                yield Run(Event(project, workflow, name, refs), lambda job: True)
+
+
+def _allows(occasion: Occasion, event: str, ref: Ref) -> bool:
+    pattern = occasion.branch if ref.kind == "branch" else occasion.tag
+    if occasion.event != event or pattern is None:
+        return occasion.event == event and occasion.branch is None and occasion.tag is None
+    return name_matches(ref.name, pattern) or glob_matches(ref.name, pattern)
+
+
+def _condition(occasion: Occasion) -> str:
+    terms = [f"github.event_name == '{occasion.event}'"]
+    if name := occasion.branch or occasion.tag:
+        subject = {
+            "workflow_run": "github.event.workflow_run.head_branch",
+            "merge_group": "github.event.merge_group.base_ref",
+        }.get(occasion.event, "github.ref")
+        subject = "github.base_ref" if occasion.event.startswith("pull_request") else subject
+        if subject.endswith((".ref", "p.base_ref")):
+            name = Ref("branch" if occasion.branch else "tag", name).full
+        terms.append(
+            f"startsWith({subject}, '{name.partition('*')[0]}')" if "*" in name else f"{subject} == '{name}'"
+        )
+    return " && ".join(terms)
+
+
+def _wrong_occasion(run: Run, contract: Contract, start: Start, judgement: Judgement) -> Finding | None:
+    event, occasions = run.event, contract.only_on or []
+    allowed = run.world.where(event.ref, lambda ref: any(_allows(o, event.name, ref) for o in occasions))
+    if not (found := search(run, run.world.all(start.holds, -allowed), start.place, judgement)):
+        return None
+    wanted = " || ".join(map(_condition, occasions)) or "false"
+    fix = f"let its `if` require: {wanted}" if start.job else "narrow the workflow's triggers"
+    story = f'{start.words}, against "{contract.name}"'
+    return found.finding("wrong-occasion", story, start.place, fix, key=f"{contract.name}:{start.words}")
+
+
+def _earlier_jobs(start: JobRun, pattern: str) -> list[JobRun]:
+    """The jobs of that name in its workflow, else in the nearest caller's."""
+    jobs = [job for job in start.call.workflow.jobs.values() if job is not start.job]
+    if matching := [start.call.job(job) for job in jobs if name_matches(job.id.lower(), pattern.lower())]:
+        return matching
+    return _earlier_jobs(start.call.caller.job, pattern) if start.call.caller else []
+
+
+def _too_soon(found: Counterexample, start: Start, earlier: JobRun) -> tuple[str, Place, str]:
+    assert start.job
+    if earlier not in start.job.ancestors():
+        fix = f"add `{earlier.job.id}` to its needs"
+        return f"{start.words} without waiting for `{earlier.name}`", start.job.job.place_of("needs"), fix
+    verb = {"skipped": "is skipped", "cancelled": "is cancelled"}.get(found.conclusion(earlier), "fails")
+    story = f"`{earlier.name}` {verb}, and {start.words}"
+    if found[earlier.reads("success")]:
+        return story, earlier.job.place_of("continue-on-error"), "remove `continue-on-error`"
+    direct = "" if earlier in start.job.needs else f"add `{earlier.job.id}` to its needs, and "
+    return story, start.place, f"{direct}let its `if` require: needs.{earlier.job.id}.result == 'success'"
+
+
+def _unmet(
+    run: Run, contract: Contract, start: Start, name: str, place: Place, judgement: Judgement
+) -> Iterator[Finding]:
+    world, key, against = run.world, f"{contract.name}:{start.words}:{name}", f', against "{contract.name}"'
+    if start.job is None:
+        raise Unjudged("`after` speaks of a job or a step", place, "name a `job` in the contract")
+    jobs = _earlier_jobs(start.job, name)
+    steps = [step for step in start.leg.steps if step.step.id == name] if start.leg and not jobs else []
+    if not jobs and not steps:
+        fix = did_you_mean(name, start.job.job.workflow.jobs)
+        raise Unjudged(
+            f"`after` names `{name}`, which is not a job of {start.job.job.workflow.file}", place, fix
+        )
+    for step in steps:
+        assert start.leg and start.step
+        is_before = start.leg.steps.index(step) < start.leg.steps.index(start.step)
+        unmet = -world.all(step.reached, step.ok) if is_before else TRUE
+        if found := search(run, world.all(start.holds, unmet), start.place, judgement):
+            story = f"{start.words} although `{name}` has not succeeded{against}"
+            fix = f"put it after that step, and let its `if` require: steps.{name}.outcome == 'success'"
+            yield found.finding("starts-too-soon", story, start.place, fix, key=key)
+    unmet_by = {job: world.any(-job.reads("success"), job.fails_wholly) for job in jobs}
+    if found := search(run, world.all(start.holds, world.any(*unmet_by.values())), start.place, judgement):
+        story, where, fix = _too_soon(found, start, next(job for job in jobs if found[unmet_by[job]]))
+        yield found.finding("starts-too-soon", story + against, where, fix, key=key, about=start.job)
+
+
+def judge_occasions(
+    project: Project, index: int, target: Target, workflows: list[Workflow], judgement: Judgement
+) -> None:
+    contract = project.settings.workflows.contract[index]
+    for run in _runs(project, workflows, contract, target):
+        for start in list(_starts(project, run.top, target)):
+            if contract.only_on is not None:
+                judgement.findings += filter(None, [_wrong_occasion(run, contract, start, judgement)])
+            for name in contract.after:
+                place = project.setting_place("workflows", "contract", index, "after")
+                judgement.findings += _unmet(run, contract, start, name, place, judgement)

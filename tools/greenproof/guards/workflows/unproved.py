@@ -1,0 +1,238 @@
+"""Can a required check pass although one of its `runs` commands did not run and succeed?"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from greenproof.core.finding import Finding, Judgement, Place, Problem
+from greenproof.core.settings.workflows import RequiredCheck
+from greenproof.formats.actions.job_runs import JobRun, LegRun
+from greenproof.formats.actions.logic import FALSE
+from greenproof.formats.actions.step_runs import StepRun, promises, stated_about
+from greenproof.formats.actions.world import value_in
+from greenproof.guards.workflows.counterexample import MAX_CAUSES, Counterexample, jobs_are, search
+from greenproof.guards.workflows.excuses import excuses, is_listed
+from greenproof.guards.workflows.leaks import Check
+
+RULE = "command-not-proved"
+_FETCHES_HEAD = re.compile(r"\bgh pr checkout\b|\bgit (?:fetch|checkout|merge|switch)\b")
+
+
+class Site(NamedTuple):
+    """A step, or a stated remote workflow, that can run the command."""
+
+    leg: LegRun
+    step: StepRun | None
+    proves: int
+    loses: int
+
+
+def _sites(legs: list[LegRun], goal: str) -> Iterator[Site]:
+    for leg in legs:
+        job, world = leg.job, leg.scope.world
+        if any(promises(fact, goal) for fact in stated_about(job.call.run.project, job.job.uses)):
+            yield Site(leg, None, job.succeeds, FALSE)
+        for step in leg.steps:
+            if goal in step.proves or goal in step.loses:
+                runs = world.all(job.starts, step.reached)
+                loses = world.all(runs, step.loses.get(goal, FALSE), -step.tolerated, -leg.tolerated)
+                if leg.leg is None and "matrix" in (step.step.node.text_at("if") or ""):
+                    cause = "whether any leg runs this step depends on a matrix that is computed"
+                    guess = world.doubt(
+                        Problem(cause, step.step.place, "write the matrix out, or drop the `if`")
+                    )
+                    yield Site(leg, step, world.all(job.succeeds, -guess), FALSE)
+                yield Site(leg, step, world.all(runs, step.proves.get(goal, FALSE)), loses)
+
+
+def _legs(jobs: list[JobRun]) -> list[LegRun]:
+    return [leg for job in jobs for inner in job.inner() for leg in inner.legs]
+
+
+def _may_skip(check: Check, patterns: list[str]) -> dict[JobRun, int]:
+    """When each job is skipped with leave: by its own condition, or inside a call that is."""
+    world, allowed = check.world, dict[JobRun, int]()
+    for job in (*(inner for outer in check.ancestors for inner in outer.inner()), check.job):
+        outer = allowed.get(job.call.caller.job, FALSE) if job.call.caller else FALSE
+        own = FALSE
+        if is_listed(job, patterns):
+            upstream = (
+                world.any(world.all(need.starts, -need.fails_wholly, -need.cancelled), allowed[need])
+                for need in job.needs
+            )
+            own = world.all(job.call.starts, -job.starts, *upstream)
+        allowed[job] = world.any(outer, own)
+    return allowed
+
+
+def _nowhere(check: Check, legs: list[LegRun], goal: str) -> Finding | Problem:
+    """Why no job behind the check runs the command."""
+
+    def finding(message: str, place: Place, fix: str) -> Finding:
+        return Finding(f"workflows/{RULE}", message, place, fix, f"{check.name}:{goal}")
+
+    steps = [step for leg in legs for step in leg.steps]
+    for command in (command for step in steps if step.script for command in step.script.commands):
+        if flag := command.names(goal) and command.hollow(goal):
+            message = f"`{check.name}` passes with no real `{goal}`: `{flag}` makes this one hollow"
+            return finding(
+                message, command.place, f"run it without `{flag}`, or spell this form out in `runs`"
+            )
+    if other := next(_sites(_legs(check.job.call.jobs()), goal), None):
+        job = other.leg.job
+        while job.call is not check.job.call and job.call.caller:
+            job = job.call.caller.job
+        if job is not check.job:
+            message = f"`{check.name}` passes whatever `{goal}` does: it does not wait for `{job.name}`"
+            return finding(message, check.job.job.place_of("needs"), f"add `{job.job.id}` to its needs")
+    unread = [problem for step in steps for problem in step.unread]
+    remote = [leg.job.job for leg in legs if leg.job.job.uses and not leg.call]
+    unread[:0] = [Problem(f"{job.uses} cannot be read", job.place_of("uses")) for job in remote]
+    if unread:
+        hint = re.compile(r"test|check|tox|nox|\bci\b")
+        problem = next((problem for problem in unread if hint.search(problem.cause)), unread[-1])
+        fix = f'if it runs that, name it in a `[[workflows.assume]]` table with `runs = ["{goal}"]`'
+        return Problem(f"no step is seen to run `{goal}`, and {problem.cause}", problem.place, fix)
+    message = f"`{check.name}` passes without `{goal}`: neither it nor a job that it needs runs that"
+    return finding(message, check.job.job.place, f"run `{goal}` in it, or in a job that it needs")
+
+
+def _skipped_job(found: Counterexample, job: JobRun, goal: str) -> tuple[str, Place, str]:
+    while job.call.caller and not found[job.call.starts]:
+        job = job.call.caller.job
+    before = [other for other in job.ancestors() if other.call is job.call and not found[other.succeeds]]
+    first = before[0] if before and (not found[job.all_well] or found[before[0].fails]) else job
+    if found[first.starts]:
+        fix = f"do not allow `{first.job.id}` to fail"
+        return (
+            f"`{first.name}` does not succeed, so `{job.name}` is skipped",
+            first.job.place_of("continue-on-error"),
+            fix,
+        )
+    chain = list(dict.fromkeys([first, job]))
+    names = " and ".join(f"`{link.job.id}`" for link in chain)
+    fix = (
+        f"make the check refuse a skipped `{job.job.id}`, remove the condition, or list {names} in `may-skip`"
+    )
+    return f"{jobs_are(chain, 'skipped')}, so `{goal}` does not run", first.job.place_of("if"), fix
+
+
+def _cause(found: Counterexample, site: Site, goal: str) -> tuple[str, Place, str, list[str]]:
+    """What happens at the site, where to edit, how, and the script's own choices on the way."""
+    job, step = site.leg.job, site.step
+    if not found[job.starts]:
+        return *_skipped_job(found, job, goal), []
+    nest = [step] if step else []
+    while nest and nest[-1].parent:
+        nest.append(nest[-1].parent)
+    end = (
+        step.script.exits.get(value_in(found.scenario, step.script.ending)) if step and step.script else None
+    )
+    guesses = [guess.words for guess in end.assumes] if end and step and found[step.reached] else []
+    where = f"in `{site.leg.label}`"
+    if step and found[step.reached] and end and end.ok and end.failed:
+        failure = end.failed.get(goal) or next(iter(end.failed.values()))
+        return f"`{goal}` fails {where}, but {failure.cause}", failure.command.place, failure.fix, guesses
+    if found[site.leg.fails] or found[job.cancelled] or step is None:
+        fix = "remove `continue-on-error`" if found[site.leg.tolerated] else "do not allow this job to fail"
+        return (
+            f"`{site.leg.label}` does not succeed, which is allowed",
+            job.job.place_of("continue-on-error"),
+            fix,
+            [],
+        )
+    for link in nest:
+        if found[link.reached] and not found[link.ok] and found[link.tolerated]:
+            place = link.step.node.keys["continue-on-error"].place
+            return (
+                f"`{goal}` does not succeed {where}, in a step that may fail",
+                place,
+                "remove `continue-on-error`",
+                guesses,
+            )
+    for link in reversed(nest):
+        if not found[link.reached]:
+            key = link.step.node.keys.get("if")
+            story = f"the step that runs `{goal}` is skipped {where}"
+            return (
+                story,
+                key.place if key else link.step.place,
+                "remove the step's condition, or move it to a job in `may-skip`",
+                [],
+            )
+    return (
+        f"the script ends well {where} without `{goal}`",
+        step.step.place,
+        f"make each way through it run `{goal}`",
+        guesses,
+    )
+
+
+def _tests_the_base(check: Check, sites: list[Site], goal: str) -> Finding | None:
+    def fetches_head(step: StepRun) -> bool:
+        is_checkout = step.step.action == "actions/checkout" and step.step.input("ref") is not None
+        return is_checkout or _FETCHES_HEAD.search(step.step.run or "") is not None
+
+    if check.run.event.name != "pull_request_target" or any(
+        fetches_head(s) for site in sites for s in site.leg.steps
+    ):
+        return None
+    message = f"on pull_request_target: `{goal}` runs on the default branch's code, not on the pull request's"
+    place = check.run.event.workflow.node.keys["on"].place
+    return Finding(f"workflows/{RULE}", message, place, "start on `pull_request`", f"{check.name}:base")
+
+
+def _escapes(
+    required: RequiredCheck, check: Check, sites: list[Site], goal: str, calm: int, judgement: Judgement
+) -> Iterator[Finding]:
+    world, may_skip = check.world, _may_skip(check, required.may_skip)
+    may_fail = excuses(check.job, check.ancestors, stated=required.may_fail, plain=True)
+    proved = world.any(*(site.proves for site in sites))
+    excused = world.any(*(may_skip[site.leg.job] for site in sites))
+    lost = world.any(*(world.all(site.loses, -may_fail.get(site.leg.job, FALSE)) for site in sites))
+    statement = world.all(check.passes, calm, world.any(lost, world.all(-proved, -excused)))
+    for _ in range(MAX_CAUSES):
+        if not (found := search(check.run, statement, check.job.job.place, judgement)):
+            break
+        site = min(
+            sites,
+            key=lambda s: (
+                not found[s.loses],
+                not found[s.leg.fails],
+                not (s.step and found[s.step.reached]),
+            ),
+        )
+        story, place, fix, guesses = _cause(found, site, goal)
+        is_skipped = not found[check.job.starts]
+        ending = f"`{check.name}` passes" if not is_skipped else f"a skipped `{check.name}` counts as passing"
+        key = f"{check.name}:{goal}:{site.leg.job.name}"
+        yield found.finding(
+            RULE, f"{story}, and {ending}", place, fix, key=key, about=check.job, guesses=guesses
+        )
+        if not found[site.loses]:
+            return
+        statement = world.all(statement, *(-s.loses for s in sites if s.leg.job.job is site.leg.job.job))
+    if world.find(proved) is None and world.find(excused):
+        job = sites[0].leg.job.job
+        message = f"on {check.run.event.name}: `{job.id}` is always skipped, so `{goal}` never runs"
+        yield Finding(
+            f"workflows/{RULE}",
+            message,
+            job.place_of("if"),
+            "mend its condition",
+            f"{check.name}:never",
+            only_warns=True,
+        )
+
+
+def unproved(required: RequiredCheck, check: Check, calm: int, judgement: Judgement) -> Iterator[Finding]:
+    """`calm` is the statement that no job behind the check failed without leave, which is judged apart."""
+    legs = [*_legs(check.ancestors), *([check.leg] if check.leg else check.job.legs)]
+    for goal in required.runs:
+        if sites := list(_sites(legs, goal)):
+            yield from filter(None, [_tests_the_base(check, sites, goal)])
+            yield from _escapes(required, check, sites, goal, calm, judgement)
+        elif isinstance(cause := _nowhere(check, legs, goal), Finding):
+            yield cause
+        else:
+            judgement.problems.append(cause)
