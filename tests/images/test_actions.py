@@ -117,7 +117,8 @@ CASES = {
     "pushed by an earlier job": (
         jobs(
             a=steps(builder(push=True, tags="acme/app:1")),
-            b="needs: a, container: 'acme/app:1', services: {x: 'acme/x:${{ github.sha }}', db: 'db:${{ needs.a.outputs.v }}'}",
+            b="needs: a, container: 'acme/app:1', "
+            "services: {x: 'acme/x:${{ github.sha }}', db: 'db:${{ needs.a.outputs.v }}'}",
         )
         | {"compose.yaml": compose(app="acme/app:1")},
         "? acme/app:1",

@@ -138,6 +138,20 @@ OTHER_PLACES = {
         },
         "",
     ),
+    "built by a Makefile": (
+        {
+            MAIN: compose(a="app:dev", b="z:1"),
+            "Makefile": "x:\n\t@docker build \\\n -t 'app:dev' .\n# docker build -t z:1 .",
+        },
+        "z:1",
+    ),
+    "built by one stack, pulled by another": (
+        {
+            MAIN: "services: {a: {build: ., image: r.example/a}}",
+            "compose.prod.yaml": compose(a="r.example/a"),
+        },
+        "r.example/a:latest",
+    ),
     "never pulled": ({MAIN: "services: {a: {image: 'app:dev', pull_policy: never}}"}, ""),
     "built but always pulled": (
         {MAIN: "services: {a: {build: ., image: 'a:1', pull_policy: always}}"},

@@ -9,6 +9,7 @@ from greenproof.core.project import Project, once
 from greenproof.formats.yaml_tree import Node, load_yaml
 
 _MARKS = (b"services", b"apiVersion")
+_LINE_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:--- )? {0,4}\{? ?[\"']?")
 
 
 @once
@@ -22,20 +23,24 @@ def is_template(project: Project, path: str) -> bool:
     return "{{" in path or any(project.is_file(f"{chart}Chart.yaml") for chart in charts)
 
 
+def _has_top_key(data: bytes, key: bytes) -> bool:
+    for match in re.finditer(key + rb"[\"']? *:", data):
+        before = data[max(match.start() - 16, 0) : match.start()].rpartition(b"\n")[2]
+        if _LINE_START.fullmatch(before):
+            return True
+    return False
+
+
 @once
 def _top_keys(project: Project, path: str) -> list[bytes]:
     if os.path.getsize(os.path.join(project.root, path)) > MAX_FILE_BYTES or is_template(project, path):
         return []
     data = project.data(path)
-    return [
-        mark
-        for mark in _MARKS
-        if mark in data and re.search(rb"(?m)^(?:\xef\xbb\xbf)?(?:--- *)?(?:\{| {1,4}\")?[\"']?" + mark, data)
-    ]
+    return [mark for mark in _MARKS if _has_top_key(data, mark)]
 
 
 def sniffed_documents(project: Project, path: str, top_key: bytes, *, lenient: bool = False) -> list[Node]:
-    """The documents, if a line starts with the key. Invalid YAML is refused unless it is a template."""
+    """The documents, if a line starts with the key. Invalid YAML is refused, unless it is a template."""
     try:
         return load_yaml(project, path, merge_keys=True) if top_key in _top_keys(project, path) else []
     except Unjudged:

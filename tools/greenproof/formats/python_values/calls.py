@@ -1,12 +1,20 @@
 """What a parameter can be: the arguments of its callers, its default, or what pytest passes."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import cast
 
 from greenproof.formats.python_values.follow import External, Follower, Value, given
 from greenproof.formats.python_values.modules import Modules
-from greenproof.formats.python_values.scopes import Each, Function, Module, Scope, last_name
+from greenproof.formats.python_values.scopes import (
+    Each,
+    Function,
+    Imported,
+    Module,
+    Scope,
+    last_name,
+    start_of,
+)
 
 Site = tuple[ast.Call, Scope, int]  # and the index of the parameter that takes the first argument
 
@@ -25,6 +33,14 @@ def _parametrized_names(names: ast.expr) -> list[object]:
     if isinstance(names, ast.Constant):
         return [name.strip() for name in str(names.value).split(",")]
     return [name.value for name in getattr(names, "elts", ()) if isinstance(name, ast.Constant)]
+
+
+def may_be_alias(call: ast.Call, scope: Scope, is_wanted: Callable[[str], object]) -> bool:
+    """Whether a plain name can stand for a wanted one. Spares parsing each module that a file imports."""
+    if not isinstance(call.func, ast.Name):
+        return False
+    values = (binding.value for binding in scope.lookup(call.func.id, start_of(call)))
+    return any(not isinstance(value, Imported) or is_wanted(value.member) for value in values)
 
 
 def _with_param(value: ast.AST) -> ast.Call:
@@ -72,12 +88,12 @@ class Calls(Follower):
             name, owner = body.name, body.owner.name if body.owner else ""
             # A method's name is common, so its callers are looked for only where its class is named.
             words = [word for word in (name, owner) if word and word != "__init__"]
-            modules = self.modules.mentioning(*words) if name else [body.module]
+            modules = self.modules.mentioning(*words, home=body.module) if name else [body.module]
             self._sites[body] = [
                 (call, scope, skipped)
                 for module in modules
                 for call, scope in module.calls
-                if isinstance(call.func, ast.Name) or last_name(call) in (name, owner)
+                if last_name(call) in (name, owner) or may_be_alias(call, scope, {name, owner}.__contains__)
                 for target, skipped in self.targets(call, scope)
                 if target.node is body.node
             ]

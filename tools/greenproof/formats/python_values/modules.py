@@ -1,12 +1,18 @@
 """A project's Python files: searched as bytes, and parsed only when they matter."""
 
 import functools
+import os
 import posixpath
+import re
+import sys
 from collections import defaultdict
+from collections.abc import Iterable
 
 from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.project import Project
 from greenproof.formats.python_values.scopes import Module
+
+_NEVER_LOCAL = {*sys.stdlib_module_names, "testcontainers"}
 
 
 def _shared_length(first: str, second: str) -> int:
@@ -18,7 +24,7 @@ class Modules:
         self.project = project
         self.problems: list[Problem] = []
         self.contents: dict[str, bytes] = {}
-        self._parsed: dict[str, Module | None] = {}
+        self._parsed: dict[str, Module | Problem] = {}
         for path in project.files:
             if path.endswith(".py") and "{{" not in path:
                 try:
@@ -26,21 +32,35 @@ class Modules:
                 except Unjudged as error:
                     self.problems.append(error.problem)
 
-    def parsed(self, path: str) -> Module | None:
-        """None when the file cannot be parsed, which is then among the problems."""
+    def _parse(self, path: str) -> Module | Problem:
         if path not in self._parsed:
             try:
                 self._parsed[path] = Module(self.project, path)
             except Unjudged as error:
-                self._parsed[path] = None
-                self.problems.append(error.problem)
+                self._parsed[path] = error.problem
         return self._parsed[path]
 
-    def mentioning(self, *words: str) -> list[Module]:
-        """The modules whose text holds all the words."""
-        needles = [word.encode() for word in words]
-        paths = [path for path, data in self.contents.items() if all(needle in data for needle in needles)]
-        return [module for module in map(self.parsed, paths) if module]
+    def parsed(self, paths: Iterable[str]) -> list[Module]:
+        """A file that cannot be parsed is put among the problems."""
+        results = [self._parse(path) for path in paths]
+        self.problems += [result for result in results if isinstance(result, Problem)]
+        return [result for result in results if isinstance(result, Module)]
+
+    def mentioning(self, *words: str, home: Module | None = None) -> list[Module]:
+        """The modules whose text holds all the words, and that may import them from `home`."""
+        paths = list(self.contents)
+        for word in (word.encode() for word in words):
+            whole = re.compile(rb"\b%s\b" % re.escape(word))
+            paths = [
+                path for path in paths if word in self.contents[path] and whole.search(self.contents[path])
+            ]
+        return self.parsed(path for path in paths if not home or self._may_import(path, home.path))
+
+    def _may_import(self, path: str, home: str) -> bool:
+        """It names the module or a package above it, or imports relatively, or is given fixtures by it."""
+        names = b"|".join(re.escape(os.fsencode(name)) for name in home.removesuffix(".py").split("/"))
+        imports = re.search(rb"(?:from|import)\s+(?:\.|(?:\w+\.)*(?:%s)\b)" % names, self.contents[path])
+        return path == home or bool(imports) or home.endswith("conftest.py")
 
     @functools.cached_property
     def _by_last_name(self) -> dict[str, list[tuple[str, str]]]:
@@ -54,6 +74,8 @@ class Modules:
     def find(self, importer: str, name: str) -> Module | None:
         """The nearest file that an import can mean. A folder on `sys.path` is not itself a package."""
         dotted = name.lstrip(".")
+        if name in ("docker", "pytest") or name.partition(".")[0] in _NEVER_LOCAL:
+            return None
         level, tail = len(name) - len(dotted), "/" + dotted.replace(".", "/")
         if level:
             wanted = posixpath.normpath(f"/{importer}" + "/.." * level + tail).rstrip("/")
@@ -65,10 +87,11 @@ class Modules:
                 if stem.endswith(tail)
                 and (stem == tail or f"{stem[1 : -len(tail)]}/__init__.py" not in self.contents)
             ]
-        return self.parsed(max(paths, key=lambda path: _shared_length(path, importer))) if paths else None
+        found = self._parse(max(paths, key=lambda path: _shared_length(path, importer))) if paths else None
+        return found if isinstance(found, Module) else None  # so what an unparsable file holds is unknown
 
     def conftests(self, path: str) -> list[Module]:
         """Nearest first."""
         parts = path.split("/")
         paths = ("/".join([*parts[:depth], "conftest.py"]) for depth in reversed(range(len(parts))))
-        return [module for each in paths if each in self.contents and (module := self.parsed(each))]
+        return self.parsed(each for each in paths if each in self.contents)

@@ -48,7 +48,7 @@ def _is_named(key: str, use: Use) -> bool:
 
 def _empty_binding(project: Project, inventory: Inventory, key: str, service: str) -> Finding | None:
     uses = [use for entry in inventory.entries for use in entry.uses]
-    services = {use.service for use in uses if use.service and use.names}
+    services = {name for entry in inventory.entries for name in entry.services}
     if not any(_is_named(key, use) for use in uses):
         cause = f"`{key}` names no constant or service that holds an image"
         hint = did_you_mean(key, (f"{use.site.path}:{name}" for use in uses for name in use.names))
@@ -89,7 +89,7 @@ def compare(project: Project, inventory: Inventory) -> dict[Entry, Comparison]:
         if not (reference := entry.reference):
             continue
         options = [_by_reference(by_service[service]) for service in bound_services(project, entry)]
-        if not options and not entry.services:
+        if not options and not entry.is_canonical:
             options = [by_repository.get(reference.repository, {})]
         if made := [Comparison(reference, choices) for choices in options if choices]:
             comparisons[entry] = next((comparison for comparison in made if comparison.drifts), made[0])

@@ -15,7 +15,7 @@ class Use(Struct, frozen=True):
     site: Place
     what: str  # for messages, such as "service `db`"
     names: tuple[str, ...] = ()  # what a binding may call it, after `site.path` and a colon
-    service: str = ""  # its service in a canonical compose file
+    is_canonical: bool = False  # a canonical compose file runs it
     always_pulled: bool = False  # a local build of the same name would not be used
     is_frontend: bool = False
     digest_breaks: str = ""  # what goes wrong in the Testcontainers module when the image has a digest

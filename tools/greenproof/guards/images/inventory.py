@@ -13,7 +13,7 @@ from greenproof.formats.traced import Traced, place_at
 from greenproof.guards.images.found import Found, Use, local_name
 
 # In this order: Python constants are told by compose's repositories, and Dockerfiles need the builds.
-SOURCES = ("compose", "python", "actions", "gitlab", "kubernetes", "devcontainer", "dockerfiles")
+SOURCES = ("compose", "python", "actions", "gitlab", "kubernetes", "devcontainer", "scripts", "dockerfiles")
 
 
 class Entry(Struct, eq=False):
@@ -24,7 +24,12 @@ class Entry(Struct, eq=False):
 
     @property
     def services(self) -> list[str]:
-        return [use.service for use in self.uses if use.service]
+        """The canonical services that have it as their image."""
+        return [name for use in self.uses if use.is_canonical for name in use.names]
+
+    @property
+    def is_canonical(self) -> bool:
+        return any(use.is_canonical for use in self.uses)
 
     @property
     def is_frontend(self) -> bool:
@@ -43,7 +48,7 @@ class Inventory(Struct, dict=True):
         """What compose runs, by repository."""
         found = defaultdict(list)
         for entry in self.entries:
-            if entry.reference and entry.services:
+            if entry.reference and entry.is_canonical:
                 found[entry.reference.repository].append(entry)
         return dict(found)
 

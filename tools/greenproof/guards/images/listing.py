@@ -44,7 +44,7 @@ def list_images(project: Project, inventory: Inventory) -> list[Image]:
             list(dict.fromkeys(use.what for use in entry.uses)),
         )
         row = Row(
-            text, _state(entry, comparison), entry.place.path, entry.place.line, users, bool(entry.services)
+            text, _state(entry, comparison), entry.place.path, entry.place.line, users, entry.is_canonical
         )
         rows[named.repository if named else text].append(row)
     for use in inventory.built:

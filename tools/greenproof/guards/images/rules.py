@@ -59,7 +59,7 @@ class Rules:
         }
         self.plan = plan_edits(project, inventory, wanted)
         self.bound = {service for entry in inventory.entries for service in bound_services(project, entry)}
-        self.used = {e.reference.repository for e in inventory.entries if e.reference and not e.services}
+        self.used = {e.reference.repository for e in inventory.entries if e.reference and not e.is_canonical}
 
     def _matrix(self, entry: Entry) -> tuple[Place, str] | None:
         """The place that takes several versions of this entry's repository. `--fix` would make them one."""
@@ -68,7 +68,7 @@ class Rules:
 
     def _is_foreign(self, entry: Entry) -> bool:
         """In another checkout, and of no concern to this one."""
-        if not entry.services or self.bound.intersection(entry.services):
+        if not entry.is_canonical or self.bound.intersection(entry.services):
             return False
         name = entry.image.cut(0, len(split_reference(entry.image.text)[0]))
         named = None if name.gaps else reference_or_none(name.text)

@@ -1,6 +1,7 @@
 """Images in compose files."""
 
 import posixpath
+from collections.abc import Iterator
 
 from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.project import Project
@@ -13,8 +14,9 @@ from greenproof.formats.compose.files import (
     own_stacks,
 )
 from greenproof.formats.compose.services import Resolved, Service, is_remote, resolve
-from greenproof.formats.traced import Traced, place_at
-from greenproof.guards.images.found import Build, Found, Use, settled
+from greenproof.formats.image_reference import HUB, reference_or_none
+from greenproof.formats.traced import Traced
+from greenproof.guards.images.found import Build, Found, Use, local_name, settled
 
 IMAGE_CONTEXT = "docker-image://"
 
@@ -52,58 +54,57 @@ def _build(service: Service, project_name: str) -> Build:
     )
 
 
-def _add_service(project: Project, found: Found, service: Service, *, is_canonical: bool) -> None:
-    def add(image: Traced, *, runs: bool, pulled: bool = False, is_own: bool = False) -> None:
-        if image.text:
-            site = service.place if is_own else place_at(project, image.pieces[0])
-            names = (service.name,) if is_own else ()
-            canonical = (service.name if is_own else f"{service.name} (beside)") * (is_canonical and runs)
-            found.uses.append(
-                Use(settled(image), site, f"service `{service.name}`", names, canonical, pulled)
-            )
+def _is_published(image: Traced, built: set[str]) -> bool:
+    """On a registry of its own and not built by this stack, so another stack's build does not serve."""
+    reference = reference_or_none(image.text)
+    return bool(reference and reference.host != HUB and str(reference) not in built)
 
-    fields = service.fields
-    policy = fields.get("pull_policy", Traced()).text
-    if (
-        "image" in fields
-        and policy not in ("never", "build")
-        and (policy == "always" or "build" not in fields)
-    ):
-        add(fields["image"], runs=True, pulled=policy == "always", is_own=True)
+
+def _uses(project: Project, service: Service, built: set[str], is_canonical: bool) -> Iterator[Use]:
+    fields, what = service.fields, f"service `{service.name}`"
+    image, policy = fields.get("image", Traced()), fields.get("pull_policy", Traced()).text
+    if policy == "always" or ("build" not in fields and policy not in ("never", "build")):
+        is_pulled = policy == "always" or _is_published(image, built)
+        yield Use(settled(image), service.place, what, (service.name,), is_canonical, is_pulled)
     for image in (*fields.get("pre_start", {}).values(), *fields.get("volumes", {}).values()):
-        add(image, runs=True)
+        yield Use(settled(image), service.place, what, is_canonical=is_canonical)
     for context in fields.get("build", {}).get("additional_contexts", {}).values():
         if context.text.startswith(IMAGE_CONTEXT):
-            add(context.cut(len(IMAGE_CONTEXT)), runs=False)
+            yield Use(settled(context.cut(len(IMAGE_CONTEXT))), service.place, what)
 
 
-def _missing(project: Project, index: int, path: str) -> Problem:
-    place = project.setting_place("images", "compose", index)
-    return Problem(
-        f"the canonical compose file {path} is missing", place, "check it out, or correct the path"
-    )
+def _add_stack(project: Project, found: Found, stack: Stack, resolved: Resolved, is_canonical: bool) -> None:
+    name = resolved.name or (project.root / stack[0]).resolve().parent.name.lower()
+    builds = [_build(service, name) for service in resolved.services if "build" in service.fields]
+    built = {local_name(tag) for build in builds for tag in build.tags}
+    found.uses += [use for each in resolved.services for use in _uses(project, each, built, is_canonical)]
+    if stack[0].startswith("../"):  # its Dockerfiles are not this project's, and what it pushes is pulled
+        builds = [Build(tuple(tag for tag in built if "/" not in tag))]
+    found.builds += builds
+
+
+def _missing_files(project: Project) -> Iterator[Problem]:
+    for index, path in enumerate(project.settings.images.compose or ()):
+        if not project.is_file(path):
+            place, fix = (
+                project.setting_place("images", "compose", index),
+                "check it out, or correct the path",
+            )
+            yield Problem(f"the canonical compose file {path} is missing", place, fix)
 
 
 def find(project: Project, found: Found) -> None:
-    setting = project.settings.images.compose
-    missing = [
-        _missing(project, i, path) for i, path in enumerate(setting or ()) if not project.is_file(path)
-    ]
+    setting, missing = project.settings.images.compose, list(_missing_files(project))
     found.problems += missing
     found.compose_is_known = not missing
-    listed = [] if missing else canonical_stacks(project, setting)
-    own = _without_fragments({stack: _attempt(project, stack) for stack in own_stacks(project)})
-    results = own if setting is None else own | {stack: _attempt(project, stack) for stack in listed}
-    canonical = set(listed)
+    canonical = dict.fromkeys([] if missing else canonical_stacks(project, setting))
+    results = _without_fragments({stack: _attempt(project, stack) for stack in own_stacks(project)})
+    if setting is not None:
+        results |= {stack: _attempt(project, stack) for stack in canonical}
     for stack, result in results.items():
         found.files.update(stack)
         if isinstance(result, Problem):
             found.problems.append(result)
             found.compose_is_known &= stack not in canonical
-            continue
-        name = result.name or (project.root / stack[0]).resolve().parent.name.lower()
-        for service in result.services:
-            _add_service(project, found, service, is_canonical=stack in canonical)
-            if "build" in service.fields:
-                build = _build(service, name)
-                found.builds.append(build if stack in own else Build(build.tags))
+        else:
+            _add_stack(project, found, stack, result, stack in canonical)

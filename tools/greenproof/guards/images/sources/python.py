@@ -20,9 +20,9 @@ from greenproof.guards.images.sources.python_calls import IMAGE_OBJECT, CallRead
 # Each pattern runs only on files that hold its word, as a plain search is many times quicker.
 _CALL_SIGNS = {
     b"testcontainers": re.compile(rb"""(?:from|import|,|\(\s*["'])\s*testcontainers\b"""),
-    b"docker": re.compile(rb"\.(?:containers|services|images|api)\s*\.|APIClient"),
-    b"containers.run": re.compile(b""),
-    b"images.pull": re.compile(b""),
+    b"containers": re.compile(rb"containers\s*\.\s*(?:run|create)\("),
+    b"images.": re.compile(rb"images\.(?:pull|build|get_registry_data)\("),
+    b"docker": re.compile(rb"services\.create\(|api\.(?:pull|build|create_container)\(|APIClient"),
 }
 _TAGGED_CONSTANT = re.compile(rb"""IMAGE\w*\s*(?::[^=\n]*)?=[^=]{0,300}?["'][\w./{}-]*:[\w{%"']""")
 _IMAGE_NAME = re.compile(r"(?:^|_)IMAGES?(?:_(?:NAME|REF|REFERENCE|TAG|URI))?$")
@@ -41,7 +41,7 @@ def _is_reference(name: str, image: Traced, composed: set[str]) -> bool:
     if _IMAGE_NAME.search(name):
         return not digest or digest.startswith("@sha")
     if digest:
-        return bool(reference_or_none(image.text)) and reference.repository in composed
+        return digest.startswith("@sha") and reference.repository in composed
     return reference.repository in composed and ("/" in named or "IMAGE" in name.split("_"))
 
 
@@ -80,30 +80,30 @@ class _Constants:
         )
 
 
-def _exported_names(calls: Calls, module: Module) -> Iterator[str]:
+def _exported_names(reader: CallReader, module: Module) -> Iterator[str]:
     """Subclasses and aliases of container classes, by which a file can use Testcontainers unnamed."""
-    for name in list(module.top.bindings):
-        for binding in module.top.visible(name) if name[:1].isupper() and not name.isupper() else ():
-            for value in calls.follow(binding.value, binding.scope):
-                bases = (base.node for base in calls.lineage(value))
-                if any(
-                    isinstance(base, External) and base.name.startswith("testcontainers.") for base in bases
-                ):
+    calls = reader.calls
+    for name in [name for name in module.top.bindings if name[:1].isupper()]:
+        for node, scope, *_ in module.top.visible(name):
+            if isinstance(node, ast.ClassDef | ast.Name) or reader.may_be_class(getattr(node, "member", "")):
+                bases = (base.node for value in calls.follow(node, scope) for base in calls.lineage(value))
+                if any(isinstance(b, External) and b.name.startswith("testcontainers.") for b in bases):
                     yield name
 
 
-def _with_calls(modules: Modules, calls: Calls) -> list[Module]:
-    paths = [
+def _with_calls(modules: Modules, reader: CallReader) -> list[Module]:
+    found = modules.parsed(
         path
         for path, data in modules.contents.items()
         if any(word in data and pattern.search(data) for word, pattern in _CALL_SIGNS.items())
-    ]
-    found = [module for module in map(modules.parsed, paths) if module]
-    searched: set[str] = set()
+    )
+    known = set(found)
     for module in found:
-        for name in set(_exported_names(calls, module)) - searched:
-            searched.add(name)
-            found += [other for other in modules.mentioning(name) if other not in found]
+        for name in set(_exported_names(reader, module)) - reader.classes:
+            reader.classes.add(name)
+            users = [other for other in modules.mentioning(name) if other not in known]
+            found += users
+            known.update(users)
     return found
 
 
@@ -139,17 +139,15 @@ def _without_fragments(constants: list[tuple[Use, bool]], called: list[Use]) -> 
 
 
 def find(project: Project, found: Found) -> None:
-    references = (reference_or_none(use.image.text) for use in found.uses if use.service)
+    references = (reference_or_none(use.image.text) for use in found.uses if use.is_canonical)
     composed = {reference.repository for reference in references if reference}
     modules, bound = Modules(project), _bound_names(project)
     calls = Calls(modules)
     texts, called = Texts(calls, IMAGE_OBJECT.match), Found(builds=found.builds)
     reader, finder = CallReader(calls, texts, called), _Constants(calls, texts, composed)
     constants: list[tuple[Use, bool]] = []
-    callers = _with_calls(modules, calls)
-    for module in dict.fromkeys(
-        [*callers, *filter(None, map(modules.parsed, [*_with_constants(modules, composed), *bound]))]
-    ):
+    callers = dict.fromkeys(_with_calls(modules, reader))
+    for module in callers | dict.fromkeys(modules.parsed([*_with_constants(modules, composed), *bound])):
         try:
             constants += finder.uses(module, bound.get(module.path, set()))
             if module in callers:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from greenproof.core.finding import Place
 from greenproof.formats.python_source import place_of
-from greenproof.formats.python_values.calls import Calls
+from greenproof.formats.python_values.calls import Calls, may_be_alias
 from greenproof.formats.python_values.follow import External, Value, is_none
 from greenproof.formats.python_values.scopes import Module, Scope, last_name
 from greenproof.formats.python_values.texts import Text, Texts, product
@@ -34,6 +34,10 @@ IMAGE_OBJECT = re.compile(rf"{_IMAGE_CLASS.pattern}\(|docker\..*\.images\.(?:bui
 class CallReader:
     def __init__(self, calls: Calls, texts: Texts, found: Found) -> None:
         self.calls, self.texts, self.found = calls, texts, found
+        self.classes: set[str] = set()  # the project's own names for container classes
+
+    def may_be_class(self, name: str) -> bool:
+        return name.endswith(("Container", "DockerImage", "__init__")) or name in self.classes
 
     def read(self, module: Module) -> None:
         for call, scope in module.calls:
@@ -43,14 +47,10 @@ class CallReader:
                     scope,
                     partial=True,
                 )
-            elif isinstance(call.func, ast.Name) or last_name(call).endswith(
-                ("Container", "Image", "__init__")
-            ):
+            elif self.may_be_class(last_name(call)) or may_be_alias(call, scope, self.may_be_class):
                 self._read_call(call, scope)
             elif last_name(call) in _SDK_METHODS:
                 self._read_sdk_call(call, scope)
-            elif last_name(call)[:1].isupper():
-                self._read_call(call, scope)
 
     def _argument(
         self, call: ast.Call, scope: Scope, position: int | None, name: str
