@@ -146,7 +146,7 @@ def test_nothing_landed_and_the_runner_wrote_its_reports(run):
 WITH_AN_EDITOR = """
 import subprocess
 def test_program():
-    subprocess.run("echo fake >> calls.log; rm old.txt; mkdir made; echo > ../ask; read x < ../done", shell=True)
+    subprocess.run("echo fake >> calls.log; rm old.txt; mkdir made; echo >../ask; cat ../done", shell=True)
 def test_between(): pass
 def test_while_editing():
     open("../ask", "w").close(); open("../done").read()
