@@ -12,6 +12,7 @@ from support.sandbox import ONLY_GREENPROOF, PROJECT, breaches, outcomes, sectio
 PRELUDE = """
 import contextlib, logging, os, shutil, sqlite3, subprocess, sys, tempfile, pytest
 from pathlib import Path
+from unittest import mock
 from sqlite3 import connect as early_bound
 def sql(statement, file="usage.db", **options):
     with contextlib.closing(sqlite3.connect(file, isolation_level=None, **options)) as db:
@@ -37,6 +38,7 @@ REFUSED = {
     "truncate": "os.truncate('data/a.txt', 0)",
     "temporary": "tempfile.mkstemp(dir='data')",
     "log": "logging.FileHandler('calls.log')",
+    "behind_mocks": "mock.patch('os.path.isdir', lambda path: False)(lambda: open('new.txt', 'w'))()",
     "beside_allowed": "open('build.txt', 'w')",
     "python_child": "subprocess.run([sys.executable, '-c', 'open(\"calls.log\", \"w\")'])",
     "insert": "sql('insert into calls values (1)')",
@@ -57,6 +59,7 @@ FINE = {
     "scratch": "(tmp_path / 'd').mkdir(); (tmp_path / 'd/a').touch(); shutil.rmtree(tmp_path / 'd')",
     "same_name_elsewhere": "os.open('a', os.O_CREAT | os.O_WRONLY, dir_fd=os.open(tmp_path, os.O_RDONLY))",
     "no_change": "os.makedirs('data', exist_ok=True); Path('gone').unlink(missing_ok=True)",
+    "mocks_unused": "mock.patch('os.lstat')(lambda m: ((tmp_path / 'a').touch(), m.assert_not_called()))()",
     "own_error": "pytest.raises(FileNotFoundError, open, 'missing/a', 'w')",
     "allowed": "os.makedirs('build/x'); Path('build/x/a').touch(); shutil.rmtree('build'); os.mkdir('build')",
     "allowed_deeper": "os.makedirs('var/cache'); Path('var/cache/a.bin').touch()",

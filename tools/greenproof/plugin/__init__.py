@@ -3,8 +3,10 @@
 Every pytest start imports this file, so it imports next to nothing until it has found a project.
 """
 
+import contextlib
 import os
-from collections.abc import Generator
+import sys
+from collections.abc import Generator, Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -39,12 +41,20 @@ def _find_root(config: pytest.Config) -> str | None:
     return next(filter(None, map(settings_root, starts)), None)
 
 
-def _usage_error(error: Exception) -> Exception:
+@contextlib.contextmanager
+def _starting() -> Iterator[None]:
+    """Bad input becomes a usage error. Our modules load as they are, as rewriting asserts is slow."""
+    finders = sys.meta_path[:]
+    sys.meta_path[:] = [finder for finder in finders if type(finder).__name__ != "AssertionRewritingHook"]
     from greenproof.core.finding import Unjudged
 
-    if not isinstance(error, Unjudged):
-        return error
-    return pytest.UsageError(f"greenproof: {error}" + (f"; {error.problem.fix}" if error.problem.fix else ""))
+    try:
+        yield
+    except Unjudged as error:
+        fix = f"; {error.problem.fix}" if error.problem.fix else ""
+        raise pytest.UsageError(f"greenproof: {error}{fix}") from None
+    finally:
+        sys.meta_path[:] = [*finders, *(finder for finder in sys.meta_path if finder not in finders)]
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -59,24 +69,20 @@ def _enter(config: pytest.Config) -> None:
         _leave_the_run(config)
     if (root := _find_root(config)) is None:
         return
-    from greenproof.core.project import Project
-    from greenproof.plugin import offline
+    with _starting():
+        from greenproof.core.project import Project
+        from greenproof.plugin import offline
 
-    try:
         project = config.stash[_WAITING] = Project(root)
         offline.start(config, project)
-    except Exception as error:
-        raise _usage_error(error) from None
 
 
 def _start_parts(config: pytest.Config) -> None:
     if project := config.stash.get(_WAITING, None):
         del config.stash[_WAITING]
-        try:
+        with _starting():
             for part in PARTS:
                 import_module(f"{__name__}.{part}").start(config, project)
-        except Exception as error:
-            raise _usage_error(error) from None
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

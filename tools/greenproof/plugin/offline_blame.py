@@ -1,7 +1,6 @@
 """Fails the test during which a breach was recorded."""
 
 import contextlib
-import os
 from collections.abc import Generator
 
 import pytest
@@ -12,6 +11,7 @@ from greenproof.plugin.offline_variables import RemovedVariables
 from greenproof.sandbox import ledger
 from greenproof.sandbox.layer import Layer, callers
 from greenproof.sandbox.ledger import Entry
+from greenproof.sandbox.pristine import os
 from greenproof.sandbox.spans import SpanWriter
 from greenproof.sandbox.wording import FIXES, printable, shortened
 

@@ -1,5 +1,5 @@
 """Isolation at run time: network, credentials and writes.
 
-`plan`, `ledger` and `destinations`, and all of `layer/`, load into every Python below a guard, even one
-without greenproof's dependencies. They use only the standard library.
+`layer/` and what it imports load into every Python below a guard, even one without greenproof's
+dependencies. They use only the standard library.
 """

@@ -1,7 +1,8 @@
 """What a guard enforces, as a file that every process below it can read. It holds no secret."""
 
 import marshal
-import os
+
+from greenproof.sandbox.pristine import os
 
 GUARD_VARIABLE = "GREENPROOF_GUARD"  # the guard's temporary folder
 VERSION = 1

@@ -1,8 +1,9 @@
 """What Linux's /proc says about processes. Elsewhere the answers are empty."""
 
 import contextlib
-import os
 from io import FileIO
+
+from greenproof.sandbox.pristine import os
 
 
 def _field(path: str, name: bytes) -> bytes:

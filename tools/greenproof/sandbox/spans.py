@@ -5,11 +5,11 @@ no test can freeze.
 """
 
 import math
-import os
 from io import FileIO
 from typing import NamedTuple
 
 from greenproof.sandbox.plan import Plan
+from greenproof.sandbox.pristine import os
 
 
 class Span(NamedTuple):

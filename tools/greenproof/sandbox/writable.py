@@ -1,10 +1,10 @@
 """Which paths of the working tree a run may change."""
 
-import os
 import posixpath
 import re
 
 from greenproof.core.globs import path_matches
+from greenproof.sandbox.pristine import os
 
 _CACHES = re.compile(
     r"(?:^|/)(?:__pycache__|\.pytest_cache|pytest-cache-files-[^/]*|\.greenproof|\.hypothesis|\.benchmarks"

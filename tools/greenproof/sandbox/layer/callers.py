@@ -1,6 +1,5 @@
 """Whose code caused an event, and recording it."""
 
-import os
 import sys
 from collections.abc import Iterator
 from types import FrameType
@@ -8,11 +7,13 @@ from types import FrameType
 from greenproof.sandbox import processes
 from greenproof.sandbox.ledger import Entry, Kind, record
 from greenproof.sandbox.plan import Plan
+from greenproof.sandbox.pristine import os
 from greenproof.sandbox.writable import within
 
 OWNER_VARIABLE = "GREENPROOF_TESTER"  # the pytest process above, for where /proc cannot tell
 TEST_VARIABLE = "PYTEST_CURRENT_TEST"
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
+_PROGRAM = os.path.basename(sys.executable or "python")
 _INSTALLED = ("site-packages", "dist-packages")
 _PREFIXES = tuple({os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix)})
 
@@ -36,7 +37,10 @@ def project_file(plan: Plan, filename: str) -> str | None:
         return None
     if any(filename.startswith(prefix) and not plan.tree.startswith(prefix[:-1]) for prefix in _PREFIXES):
         return None
-    return within(plan.tree, filename) or within(plan.tree, os.path.realpath(filename))
+    try:
+        return within(plan.tree, filename) or within(plan.tree, os.path.realpath(filename))
+    except OSError:  # the name is relative, and the working folder has gone
+        return None
 
 
 def project_frames(plan: Plan) -> Iterator[FrameType]:
@@ -62,5 +66,5 @@ def report(plan: Plan, kind: Kind, action: str, subject: str) -> None:
     places = [f"{shown(plan, f.f_code.co_filename)}:{f.f_lineno}" for f in project_frames(plan)]
     owner = os.environ.get(OWNER_VARIABLE, "")
     lineage = processes.lineage(os.getpid()) or (os.getpid(), os.getppid())
-    text = f"{os.path.basename(sys.executable)} {action} {subject}" + (f" at {places[0]}" if places else "")
+    text = f"{_PROGRAM} {action} {subject}" + (f" at {places[0]}" if places else "")
     record(plan, Entry(kind, subject, text, (*lineage, *([int(owner)] if owner.isdigit() else []))))

@@ -3,10 +3,10 @@
 import builtins
 import errno
 import io
-import os
 import sys
 
 from greenproof.sandbox.layer import Layer
+from greenproof.sandbox.pristine import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

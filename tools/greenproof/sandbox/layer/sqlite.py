@@ -4,7 +4,6 @@ import _sqlite3
 import contextlib
 import functools
 import linecache
-import os
 import re
 import sys
 import threading
@@ -14,6 +13,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from greenproof.sandbox.layer import Layer, callers, writes
 from greenproof.sandbox.ledger import Entry, record
+from greenproof.sandbox.pristine import os
 from greenproof.sandbox.writable import within
 
 _CREATES = {
@@ -35,7 +35,8 @@ def _file_of(database: object) -> tuple[str, str] | None:
     if name.startswith("file:"):
         uri = urlsplit(name)
         name, mode = unquote(uri.path), parse_qs(uri.query).get("mode", [mode])[-1]
-    return None if name in ("", ":memory:") or mode == "memory" else (os.path.realpath(name), mode)
+    path = None if name in ("", ":memory:") or mode == "memory" else writes.real_path(name, None, follow=True)
+    return (path, mode) if path else None
 
 
 @functools.cache

@@ -1,12 +1,12 @@
 """Writes to the working tree made from Python."""
 
 import errno
-import os
 import sys
 from typing import Any
 
 from greenproof.sandbox.layer import Layer, callers
 from greenproof.sandbox.ledger import Entry, record
+from greenproof.sandbox.pristine import os
 from greenproof.sandbox.writable import is_writable, leads_to_writable, within
 
 # These write their own data at any time, also in the middle of a test.
@@ -28,7 +28,7 @@ _TARGETS: dict[str, list[tuple[str, int, int | None]]] = {
 _FOLDER_EVENTS = ("os.mkdir", "os.rmdir", "shutil.rmtree")
 
 
-def _real(path: object, dir_fd: int | None, follow: bool) -> str | None:
+def real_path(path: object, dir_fd: int | None, follow: bool) -> str | None:
     if not isinstance(path, str | bytes | os.PathLike):
         return None  # a descriptor, which was judged when it was opened
     try:
@@ -69,7 +69,7 @@ class Watcher:
         if event == "open":
             return self._judge_open(*args)
         for verb, index, dir_fd in _TARGETS[event]:
-            path = _real(args[index], None if dir_fd is None else args[dir_fd], follow=verb == "change")
+            path = real_path(args[index], None if dir_fd is None else args[dir_fd], follow=verb == "change")
             if path and self.is_protected(path, folder=event in _FOLDER_EVENTS or os.path.isdir(path)):
                 name = within(self._plan.tree, path) or ""
                 if event == "os.mkdir" and leads_to_writable(name, self._layer.writable):
@@ -79,7 +79,7 @@ class Watcher:
         return None
 
     def _judge_open(self, file: object, mode: str | None, flags: int) -> OSError | None:
-        path = _real(file, None, follow=True)
+        path = real_path(file, None, follow=True)
         if not path or not self.is_protected(path) or (os.path.exists(path) and not os.path.isfile(path)):
             return None
         if mode is None and not os.path.isabs(str(file)) and _passes_dir_fd():

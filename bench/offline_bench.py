@@ -1,0 +1,66 @@
+"""What the guard costs a pytest run, beside pytest alone and pytest-socket."""
+
+import subprocess
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from timing import Command, row, side_by_side
+
+BARE = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 MADE_UP=1 pytest -q"
+OURS = f"{BARE} -p greenproof"
+CONNECTS = """
+import socket
+def test_connections():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        for _ in range(10_000):
+            with socket.create_connection(server.getsockname()):
+                server.accept()[0].close()
+"""
+
+
+def project(folder: Path, tests: int, *, settings: bool = True, files: dict[str, int] | None = None) -> Path:
+    folder.mkdir()
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    (folder / "pytest.ini").write_text("[pytest]\ntestpaths = tests\n")
+    (folder / "tests").mkdir()
+    for start in range(0, tests, 100):
+        names = range(start, min(start + 100, tests))
+        (folder / f"tests/test_{start}.py").write_text("".join(f"def test_{n}(): pass\n" for n in names))
+    if settings:
+        (folder / "greenproof.toml").touch()
+    for name, count in (files or {}).items():
+        for index in range(count):
+            (folder / name / str(index // 50)).mkdir(parents=True, exist_ok=True)
+            (folder / name / str(index // 50) / f"{index}.txt").touch()
+    return folder
+
+
+def compare(what: str, folder: Path, rounds: int) -> None:
+    lines = {"pytest alone": BARE}
+    if find_spec("pytest_socket"):
+        lines["pytest-socket"] = f"{BARE} -p pytest_socket --allow-hosts=127.0.0.1"
+    else:
+        print("not measured: pytest-socket is missing")
+    commands = (Command(line, folder, codes=(0,)) for line in (OURS, *lines.values()))
+    ours, *others = side_by_side(*commands, rounds=rounds)
+    for peer, theirs in zip(lines, others, strict=True):
+        row(f"{what} (+{(ours.seconds - theirs.seconds) * 1000:.0f} ms)", ours, peer, theirs)
+
+
+def main(top: Path) -> None:
+    compare("start-up with no settings", project(top / "idle", 1, settings=False), rounds=21)
+    compare("start-up", small := project(top / "small", 1), rounds=21)
+    compare("5,000 trivial tests", project(top / "many", 5000), rounds=5)
+    compare("a tree of 10,000 files", project(top / "wide", 1, files={"data": 10_000}), rounds=5)
+    (project(top / "connects", 0) / "tests/test_a.py").write_text(CONNECTS)
+    compare("10,000 loopback connections", top / "connects", rounds=3)
+    with_environment = project(top / "venv", 1, files={".venv": 50_000})
+    (with_environment / ".venv/pyvenv.cfg").touch()
+    ours, theirs = side_by_side(Command(OURS, with_environment), Command(OURS, small), rounds=11)
+    row("with a 50,000-file environment", ours, "without", theirs)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
