@@ -9,7 +9,7 @@ from greenproof.formats.shell.arithmetic import Calculator
 from greenproof.formats.shell.choices import equal
 from greenproof.formats.shell.patterns import from_glob
 from greenproof.formats.shell.state import State, Table, Value
-from greenproof.formats.shell.text import Origin, caused_by, cut, derived, is_known, join, pieces, unknown
+from greenproof.formats.shell.text import Origin, caused_by, cut, derived, is_known, join, marks_of, pieces, unknown
 
 MAX_TEXT = 4 << 20
 MAX_WORDS = 2_000
@@ -179,7 +179,7 @@ class Expander:
                 segments.append((caused_by(self.outputs[id(part)], part.written), part.quoted))
             else:
                 raise NeedsOutput(part)
-        if sum(len(segment[0]) for segment in segments if segment) > MAX_TEXT:
+        if sum(len(each[0]) + 200 * len(marks_of(each[0])) for each in segments if each) > MAX_TEXT:
             raise TooMuch
         return segments
 

@@ -13,7 +13,7 @@ from greenproof.formats.shell.expansion import MAX_WORDS
 from greenproof.formats.shell.patterns import from_posix
 from greenproof.formats.shell.scanner import unescape
 from greenproof.formats.shell.state import State
-from greenproof.formats.shell.text import UNKNOWN, derived, is_known
+from greenproof.formats.shell.text import UNKNOWN, Origin, derived, is_known, unknown
 
 Result = tuple[int, str]
 _GREP_NAMES = {
@@ -167,10 +167,16 @@ def run_filter(call: Call, name: str) -> list[State]:
     try:
         return call.done(*_TOOLS[name](call))
     except (ValueError, LookupError, getopt.GetoptError, re.error):
-        files = [word for word in call.arguments if call.path(word) in call.state.files]
-        on_files = not call.frame.stdin and not files and not {"-n", "--null-input"} & {*call.arguments}
-        fed = call.input(files) if on_files or files or call.frame.stdin else ""
-        output = derived(call.written, fed, *call.arguments)
-        return call.done(
-            int(name in _JUDGES and not decide(call.state, "is successful", bool, output)), output
-        )
+        output = _unknown_output(call)
+        failed = name in _JUDGES and not decide(call.state, "is successful", bool, output)
+        return call.done(int(failed), output)
+
+
+def _unknown_output(call: Call) -> str:
+    """It can be anything only where the input can: known text in it may settle what the tool says."""
+    files = [word for word in call.arguments if call.path(word) in call.state.files]
+    reads_nothing = any(re.fullmatch(r"-[a-z]*n[a-z]*|--null-input", word) for word in call.arguments)
+    fed = call.input(files) if files or call.frame.stdin or not reads_nothing else ""
+    if re.search(r"\w", fed):
+        return unknown(call.written, Origin.OPAQUE, (fed, *call.arguments))
+    return derived(call.written, fed, *call.arguments)

@@ -52,6 +52,8 @@ def run(call: Call) -> list[State]:
     journal, name = call.machine.journal, program(call.argv[0])
     if peeled := peel(call.argv):
         return _wrapped(call, name, peeled)
+    if name.startswith("-"):  # what was meant to name the program came out empty
+        return [replace(call.state, status=127, unlucky=True)]
     command = journal.note(call)
     if name in FILTERS:
         ends = run_filter(call, name)

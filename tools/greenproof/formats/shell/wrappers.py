@@ -106,7 +106,7 @@ def _inner_command(name: str, words: Sequence[str], options: list[tuple[str, str
 def peel(argv: Sequence[str]) -> Peeled | None:
     """The outermost wrapper and the command that it runs."""
     name = program(argv[0])
-    if name == "python" or (not is_known(name) and tuple(argv[1:2]) == ("-m",)):
+    if name == "python" or (not is_known(name) and "".join(argv[1:2]).startswith("-m")):
         return _python(argv)
     if name not in _PREFIXES:
         return None
