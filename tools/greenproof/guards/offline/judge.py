@@ -2,6 +2,7 @@
 
 from greenproof.core.finding import Finding, Judgement, Unjudged
 from greenproof.core.project import Project
+from greenproof.guards.offline.jobs import judge_jobs
 
 
 def _runs(project: Project, seen: list[Finding]) -> Judgement:
@@ -16,4 +17,14 @@ def _runs(project: Project, seen: list[Finding]) -> Judgement:
 
 
 def judge(project: Project) -> Judgement:
-    return _runs(project, [])
+    jobs = judge_jobs(project)
+    runs = _runs(project, jobs.findings)
+    parts = [part for part in (runs, jobs) if part.applicable]
+    return Judgement(
+        "; ".join(part.summary for part in parts or (runs, jobs) if part.summary),
+        runs.findings + jobs.findings,
+        runs.problems + jobs.problems,
+        runs.notes + jobs.notes,
+        runs.facts | jobs.facts,
+        applicable=bool(parts),
+    )

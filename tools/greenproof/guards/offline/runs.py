@@ -7,6 +7,7 @@ from greenproof.core.evidence import Receipt, current_runs
 from greenproof.core.finding import Finding, Judgement, Place, counted
 from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
+from greenproof.formats.steps import job_steps, offline_jobs
 
 _LEVELS = {"kernel": "the kernel layer", "python": "only the Python layer"}
 
@@ -20,6 +21,9 @@ def _workflow(project: Project, run: Receipt) -> Place | None:
 def _is_in_offline_job(project: Project, run: Receipt, runs: list[Receipt]) -> bool:
     if run.ci_job is None:
         return False
+    for job in offline_jobs(project):  # in a called workflow, GitHub names the outer file and the inner job
+        if any(run.ci_job == f"{job.workflow.file}:{step.job.id}" for step in job_steps(project, job)):
+            return True
     if (jobs := project.settings.offline.jobs) is None:
         return any(other.mode == "guarded" and other.ci_job == run.ci_job for other in runs)
     return any(name_matches(name, job) for job in jobs for name in (run.ci_job, run.ci_job.partition(":")[2]))
@@ -66,7 +70,7 @@ def _findings(project: Project, runs: list[Receipt], seen: list[Finding]) -> Ite
         if run.mode == "guarded":
             if run.isolation not in ("kernel", *project.settings.offline.accept_isolation):
                 yield _weak_isolation(project, run)
-        elif not any(finding.rule.startswith(f"offline/{run.mode}-") for finding in seen):
+        elif not any(finding.rule == f"offline/{run.mode}-run" for finding in seen):
             yield _unguarded(project, run)
 
 
