@@ -9,7 +9,17 @@ from greenproof.formats.shell.arithmetic import Calculator
 from greenproof.formats.shell.choices import equal
 from greenproof.formats.shell.patterns import from_glob
 from greenproof.formats.shell.state import State, Table, Value
-from greenproof.formats.shell.text import Origin, caused_by, cut, derived, is_known, join, marks_of, pieces, unknown
+from greenproof.formats.shell.text import (
+    Origin,
+    caused_by,
+    cut,
+    derived,
+    is_known,
+    join,
+    marks_of,
+    pieces,
+    unknown,
+)
 
 MAX_TEXT = 4 << 20
 MAX_WORDS = 2_000

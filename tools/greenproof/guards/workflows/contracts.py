@@ -100,12 +100,20 @@ class _Judge:
             return first.job in second.job.ancestors()
         if first is not second:
             return steps.index(first) < steps.index(second)
-        commands = [command for run in within(first, steps) for command in run.commands]
+        listed = [command for run in within(first, steps) for command in run.commands]
+        sites = [(command.callers, command.place) for command in listed]  # matrix legs repeat them
         patterns = [
             selector.runs or "" for selector in (self.contract.step, self.contract.before) if selector
         ]
-        earlier, later = ([i for i, c in enumerate(commands) if p and c.matches(p)] for p in patterns)
-        return bool(earlier and later) and earlier[-1] < later[0]
+        earlier, later = (
+            [
+                sites.index(site)
+                for site, command in zip(sites, listed, strict=True)
+                if pattern and command.matches(pattern)
+            ]
+            for pattern in patterns
+        )
+        return bool(earlier and later) and max(earlier) < min(later)
 
     def order(self, before: StepSelector) -> Iterator[Finding]:
         pairs = [
