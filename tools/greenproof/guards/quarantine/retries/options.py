@@ -1,9 +1,9 @@
-"""Retries that are switched on outside the tests' own source."""
+"""The options and settings of pytest's retry plugins."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-from greenproof.core.finding import Finding, Place, Problem
+from greenproof.core.finding import Finding, Place
 from greenproof.core.project import Project
 from greenproof.formats.pytest_config import PytestConfig
 from greenproof.guards.quarantine.skips import RETRY_FIX
@@ -33,7 +33,7 @@ def retry_option(words: Sequence[str]) -> int | None:
     return min((i for name, (i, count) in last.items() if _is_on(count, _COUNTS.get(name, 0))), default=None)
 
 
-def find_text(project: Project, path: str, pattern: str) -> Place:
+def _find_text(project: Project, path: str, pattern: str) -> Place:
     """The first match that is not in a comment."""
     for number, line in enumerate(project.text(path).splitlines(), 1):
         if match := re.search(pattern, re.sub(r"(^|\s)[#;].*", "", line)):
@@ -42,7 +42,7 @@ def find_text(project: Project, path: str, pattern: str) -> Place:
 
 
 def option_finding(word: str, place: Place) -> Finding:
-    name = word.partition("=")[0] if word.startswith("--re") else word
+    name = re.sub(r"^(-o|--override-ini=)|=.*", "", word)
     return Finding(
         "quarantine/retry", f"`{name}` runs failed tests again, which hides a race", place, RETRY_FIX
     )
@@ -51,13 +51,13 @@ def option_finding(word: str, place: Place) -> Finding:
 def _in_config(project: Project, path: str, config: PytestConfig) -> Iterator[Finding]:
     words = config.words("addopts")
     if (index := retry_option(words)) is not None:
-        yield option_finding(words[index], find_text(project, path, re.escape(words[index])))
+        yield option_finding(words[index], _find_text(project, path, re.escape(words[index])))
     for key in _INI_KEYS:
         if _is_on(str(config.options.get(key) or 0)):
-            yield option_finding(key, find_text(project, path, rf"(?<![\w-]){key}(?=\W*[=:])"))
+            yield option_finding(key, _find_text(project, path, rf"(?<![\w-]){key}(?=\W*[=:])"))
 
 
-def retry_findings(project: Project) -> Iterator[Finding | Problem]:
+def in_pytest_settings(project: Project) -> Iterator[Finding]:
     for config in pytest_configs(project).values():
         if config.path:
             yield from _in_config(project, config.path, config)
