@@ -56,13 +56,14 @@ class _Reader:
     def _element(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "testcase":
             case = self.case = attributes.get("classname", ""), attributes.get("name", "")
-            self.report.passed.add(case)
+            if case[0]:  # a file that could not be collected, or was skipped whole, has no classname
+                self.report.passed.add(case)
         elif tag == "testsuite":
             self.case = None
         elif tag == "property":
             if attributes.get("name", "").lower() in _COMMIT_PROPERTIES:
                 self.report.commit = self.report.commit or attributes.get("value", "")
-        elif self.case and self.case[0]:  # an error in collection has no classname
+        elif self.case and self.case[0]:
             self._result(self.case, tag, attributes.get("message", ""))
 
     def _result(self, case: Key, tag: str, message: str) -> None:

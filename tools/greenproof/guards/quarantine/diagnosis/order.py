@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from greenproof.guards.quarantine.diagnosis.lab import Diagnosis, Lab, control
 from greenproof.guards.quarantine.diagnosis.probes import Conditions
 
-MAX_CULPRITS = 4
+MAX_SPLITS = 3  # so at most eight tests are blamed together
 
 
 class _TooMany(Exception):
@@ -23,7 +23,7 @@ def smallest(shows: Callable[[list[str]], bool], suspects: list[str]) -> list[st
         for half in (right, left):
             if shows(before + half + after):
                 return shrink(before, half, after, splits)
-        if splits >= MAX_CULPRITS - 1:
+        if splits >= MAX_SPLITS:
             raise _TooMany
         left = shrink(before, left, right + after, splits + 1)
         return left + shrink(before + left, right, after, splits + 1)
@@ -40,8 +40,9 @@ def _file(test: str) -> str:
 
 def _blame(lab: Lab, culprits: list[str]) -> Diagnosis | None:
     after, names = functools.partial(lab.probe, before=culprits), " and ".join(culprits)
+    plural = "s" * (len(culprits) > 1)
     if lab.usual == "passed" and lab.confirms(after, lab.probe):
-        detail, repro = f"it fails after the polluter {names}", lab.repro(Conditions(), culprits)
+        detail, repro = f"it fails after the polluter{plural} {names}", lab.repro(Conditions(), culprits)
         return Diagnosis("order", "order", detail, control("after that", "alone"), repro) if repro else None
     if lab.usual == "failed" and lab.confirms(lab.probe, after):
         detail, repro = f"it fails alone, and silently needs {names} to run first", lab.repro(Conditions())

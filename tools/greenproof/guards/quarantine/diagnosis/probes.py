@@ -1,7 +1,9 @@
 """Asking a pytest process that has collected the suite to run some of it under given conditions."""
 
+import contextlib
 import os
 import select
+import subprocess
 import time
 from typing import Literal, TypeVar
 
@@ -13,6 +15,7 @@ from greenproof.core.project import Project
 from greenproof.guards.quarantine.reruns import OutOfTime, Pytest, Rerun
 
 PLUGIN = ["-p", "greenproof.plugin.quarantine_probe"]
+CLOSING_SECONDS = 10
 T = TypeVar("T")
 
 
@@ -69,11 +72,14 @@ class Server:
         os.close(its_input)
         os.close(its_output)
         self._collected: Collected | None = None
+        self._is_idle = False
 
     def _read(self, answer: type[T]) -> T:
+        self._is_idle = False
         if not select.select([self.answers], [], [], max(self.deadline - time.monotonic(), 0))[0]:
             raise OutOfTime
         if line := self.answers.readline():
+            self._is_idle = True
             return msgspec.json.decode(line, type=answer)
         raise Unjudged(f"pytest stopped: {self.last_words()}")
 
@@ -94,6 +100,11 @@ class Server:
         return self._read(Result)
 
     def close(self) -> None:
-        self.child.close()
+        """The end of the requests lets pytest finish its session, and so stop what the project started."""
         self.requests.close()
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.child.process.wait(CLOSING_SECONDS if self._is_idle else 0)
+        finally:
+            self.child.close()
         self.answers.close()

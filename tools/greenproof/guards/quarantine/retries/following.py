@@ -29,7 +29,7 @@ _TEST_FAILURES = {"always", "script_failure"}
 def _follow(project: Project, path: str, script: str, goals: tuple[str, ...] = ()) -> Outcome:
     folder = (project.root / posixpath.dirname(path)).relative_to(project.top).as_posix()
     cwd = "" if path.endswith((".yml", ".yaml")) else folder
-    return follow(project, Script(script, Place(path), "", False, cwd, {}, lists_reruns=True), goals)
+    return follow(project, Script(script, Place(path), "", False, cwd, {}, only_lists=not goals), goals)
 
 
 def _in_script(project: Project, path: str, script: str) -> Iterator[Finding]:

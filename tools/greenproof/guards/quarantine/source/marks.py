@@ -158,8 +158,13 @@ def _flaky_marks(reader: Reader, node: ast.AST, subject: str = "") -> Iterator[M
 def _in_hooks(reader: Reader) -> Iterator[Mark]:
     for hook in reader.names.tree.body:
         if isinstance(hook, Function) and hook.name in _HOOKS and reader.names.asks_only_about_tests(hook):
+            callees = {node.func for node in ast.walk(hook) if isinstance(node, ast.Call)}
             for node in ast.walk(hook):
-                if isinstance(node, ast.Call | ast.Name) and (kind := reader.kind(node)):
+                if (
+                    isinstance(node, ast.Call | ast.Name | ast.Attribute)
+                    and node not in callees
+                    and (kind := reader.kind(node))
+                ):
                     yield reader.mark((kind, node), hook.name, [])
                 elif isinstance(node, ast.Call) and reader.names.dotted(node) in (
                     *_SKIP_CALLS,

@@ -1,0 +1,148 @@
+import contextlib
+import random
+import re
+from unittest import mock
+
+import pytest
+
+from greenproof.core.project import Project
+from greenproof.guards.quarantine.diagnosis import experiments, order
+from greenproof.guards.quarantine.diagnosis.lab import Lab
+from greenproof.guards.quarantine.diagnosis.plan import diagnose
+from greenproof.guards.quarantine.diagnosis.probes import Conditions, Result
+from greenproof.guards.quarantine.reruns import Rerun, parse_repro
+from support.quarantine import QUICK, SUITE, TEST, entry, listed, register
+from support.sandbox import in_private_network
+from support.sandbox_network import OUTSIDE
+
+pytestmark = pytest.mark.unguarded
+HEAD = "import datetime, os, random, socket, sys, tempfile, threading, time\nstate = {}\n"
+
+
+def run(repo, source, *options, files=None):
+    repo.write(SUITE | {"tests/test_a.py": HEAD + source} | (files or {}))
+    return repo.cli("quarantine", "diagnose", TEST, *options, env=QUICK)
+
+
+def test_a_polluter_is_named_and_add_takes_the_diagnosis(repo):
+    source = "MARK = tempfile.gettempdir() + '/mark'\ndef test_flaky(): assert not os.path.exists(MARK)\n"
+    source += "def test_ok(): ...\ndef test_polluter(): open(MARK, 'w').close(); assert 0\n"
+    result = run(repo, source, "--", "tests", "-q", files={"pytest.ini": "[pytest]\naddopts = -x"})
+    assert result.code == 0, result.output
+    assert "cause: order: it fails after the polluter tests/test_a.py::test_polluter\n" in result.out
+    repo.cli("quarantine", "add", TEST, "--reason", "r")
+    assert listed(repo)[TEST].cause == "order"
+
+    verified = repo.cli("quarantine", "release", TEST, "--verify", "2", env=QUICK)
+    assert (verified.code, list(listed(repo))) == (1, [TEST])
+    assert f"{TEST} failed in repeat 1 of 2" in verified.out
+
+
+def test_clean_repeats_release_an_entry(repo):
+    source = f"def test_flaky(): open({str(repo.home / 'count')!r}, 'a').write('.')"
+    repo.write(SUITE | register(entry(repro="make test")) | {"tests/test_a.py": source})
+    assert repo.cli("quarantine", "release", TEST, "--verify", "2", env=QUICK).code == 0
+    assert (listed(repo), (repo.home / "count").read_text()) == ({}, "..")
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("assert random.random() < 0.9 and random.Random().random() < 0.9", "cause: random seed"),
+        ("assert hash('a') % 2", "cause: hash seed"),
+        ("assert datetime.datetime.now().weekday() != 2 or time.gmtime().tm_wday != 2", "cause: clock"),
+        ("assert time.localtime(0).tm_hour == 0", "cause: clock or time zone"),
+        (
+            "assert 'tests.test_b' not in sys.modules and 'test_b' not in sys.modules",
+            "tests/test_b.py is imported",
+        ),
+        ("assert sys.getswitchinterval() > 1e-4", "cause: timing under load"),
+    ],
+    ids=["random", "hash", "clock", "zone", "import", "load"],
+)
+def test_each_cause(repo, monkeypatch, body, words):
+    monkeypatch.setattr(experiments, "FRESH_STARTS", 9 if "hash" in body else 0)
+    result = run(
+        repo,
+        f"def test_flaky(): {body}",
+        files={"tests/test_b.py": "def test_b(): ..."} if "test_b" in body else {},
+    )
+    assert (result.code, words in result.out, "repro: " in result.out) == (0, True, True), result.output
+
+
+def test_a_test_that_reaches_for_the_network(repo):
+    source = f"def test_flaky(): socket.socket().connect_ex(('{OUTSIDE}', 80))"
+    repo.write({"tests/test_a.py": HEAD + source})
+    result = in_private_network(repo, f"greenproof quarantine diagnose {TEST}")
+    assert (result.code, result.arrived) == (0, set()), result.output
+    assert re.search(rf"cause: network: .*{OUTSIDE}:80", result.out)
+    assert "repro: GREENPROOF_ROOT=. python -m pytest" in result.out
+
+
+def test_a_test_that_alternates_is_inconclusive(repo, monkeypatch):
+    monkeypatch.setattr(experiments, "LOADS", {"": Conditions(load=1, threads=2)})
+    count = str(repo.home / "count")
+    result = run(
+        repo,
+        f"def test_flaky():\n with open({count!r}, 'a') as file: file.write('.'); assert file.tell() % 2",
+    )
+    assert (result.code, "inconclusive: it failed in" in result.out) == (1, True), result.output
+
+
+def test_the_budget_ends_a_test_that_hangs(repo):
+    result = run(repo, "def test_flaky(): threading.Event().wait()", "--budget", "1")
+    assert (result.code, "inconclusive: the time budget ran out" in result.out) == (1, True), result.output
+
+
+class Simulated(Lab):
+    """Answers each probe from a function of the tests that ran before, and starts no process."""
+
+    def __init__(self, repo, fails, tests):
+        super().__init__(Project(repo.path), "a::victim", 60)
+        self.suite = mock.Mock(collected=mock.Mock(tests=[f"a::{name}" for name in tests]))
+        self.suite.run = lambda ran, _: Result(
+            "failed" if fails([t[3:] for t in ran[:-1]]) else "passed", "why"
+        )
+
+    def collect(self, arguments): ...
+
+    def fresh(self, conditions, *paths):
+        return contextlib.closing(self.suite)
+
+    def repro(self, change, arguments=None, tries=1):
+        return Rerun(arguments or [])
+
+
+@pytest.mark.parametrize(
+    ("fails", "words"),
+    [
+        (lambda before: "c" not in before, "silently needs a::c to run first"),
+        (lambda before: "b" in before and "e" in before, "polluters a::b and a::e"),
+        (lambda before: before[-1:] == ["c"], "polluter a::c"),
+        (lambda before: True, "looks broken and not flaky: why"),
+        (lambda before: False, "passed in all"),
+        (lambda before: len(before) > 10, "no change that was tried explains"),
+    ],
+)
+def test_the_search_among_orders(repo, fails, words):
+    assert words in str(diagnose(Simulated(repo, fails, [*"abcde", "victim", *"fghijkl"]), []))
+
+
+def test_a_coin_gets_no_cause(repo):
+    for seed in range(50):
+        dice = random.Random(seed)
+        lab = Simulated(
+            repo, lambda _, dice=dice, seed=seed: dice.random() < 0.1 + seed / 60, [*"abcde", "victim"]
+        )
+        assert not hasattr(diagnose(lab, []), "cause")
+
+
+def test_bisection_takes_few_probes():
+    probes = []
+    found = order.smallest(lambda tests: probes.append(1) or "123" in tests, list(map(str, range(500))))
+    assert (found, len(probes) <= 18) == (["123"], True)
+
+
+def test_only_the_pytest_call_of_a_repro_is_run():
+    rerun = parse_repro("KEY=1 TZ=UTC uv run pytest 'a b' -q && rm x")
+    assert (rerun, parse_repro("echo 'open")) == (Rerun(["a b", "-q"], {"TZ": "UTC"}), None)

@@ -1,0 +1,183 @@
+from textwrap import dedent
+
+import pytest
+
+from support.quarantine import entry, found, register
+
+HEAD = "import os, sys, unittest, pytest\n"
+# A line that ends in a rule's name must be its finding, and no other line may be one.
+MARKS = """
+    from pytest import mark as m
+    from unittest import SkipTest, skipIf
+    from marks import broken, on_windows
+    from tenacity import retry
+    OFF, ON = False, True
+    DISABLED = True
+    MAYBE = False
+    if os.name: MAYBE = True
+    off = pytest.mark.skip(reason="later")
+    loose = pytest.mark.xfail
+    CASES = [1, pytest.param(2, marks=[m.slow, m.xfail])]  # unlisted-xfail
+
+    @pytest.mark.skip  # unlisted-skip
+    def test_bare(): ...
+    @m.skipif(True, reason="")  # unlisted-skip
+    def test_true(): ...
+    @m.skipif(condition=1 == 1, reason="")  # unlisted-skip
+    def test_equal(): ...
+    @m.skipif("not False")  # unlisted-skip
+    def test_string(): ...
+    @m.skipif(DISABLED or os.name, reason="")  # unlisted-skip
+    def test_constant(): ...
+    @m.skipif(reason="")  # unlisted-skip
+    def test_no_condition(): ...
+    @off  # unlisted-skip
+    async def test_alias(): ...
+    @broken  # unlisted-skip
+    def test_imported_alias(): ...
+    @m.xfail(run=False, strict=True)  # unlisted-skip
+    def test_not_run(): ...
+    @loose(reason="")  # unlisted-xfail
+    def test_xfail(): ...
+    @m.xfail(sys.platform == "win32", strict=False)  # unlisted-xfail
+    def test_xfail_somewhere(): ...
+    @m.parametrize("x", [pytest.param(1, marks=m.skip)])  # unlisted-skip
+    def test_parameter(x): ...
+    def test_call():
+        with open("f"):
+            if True:
+                pytest.skip("x")  # unlisted-skip
+    def test_xfail_call():
+        pytest.xfail()  # unlisted-xfail
+    def test_marks_itself(request):
+        request.applymarker(m.xfail)  # unlisted-xfail
+    def test_forgives_itself():
+        try: assert 0
+        except AssertionError: pytest.skip("flaky")  # unlisted-xfail
+    class Old(unittest.TestCase):
+        @skipIf(True, "")  # unlisted-skip
+        def test_a(self): ...
+        @unittest.skipUnless(False, "")  # unlisted-skip
+        def test_b(self): ...
+        def test_c(self): self.skipTest("")  # unlisted-skip
+        def test_d(self): raise SkipTest  # unlisted-skip
+        @unittest.expectedFailure
+        @unittest.skipUnless(os.name, "")
+        def test_e(self): ...
+    class TestAll:
+        pytestmark = [m.slow, m.skip]  # unlisted-skip
+        def test_a(self): ...
+        def test_b(self): ...
+    class TestSetUp:
+        @pytest.fixture(autouse=True)
+        def never(self): pytest.skip()  # unlisted-skip
+        def test_a(self): ...
+    @m.flaky(reruns=2)  # retry
+    def test_rerun(): ...
+    @retry(stop=3)  # retry
+    def test_tenacity(): ...
+
+    @m.skipif(sys.platform == "win32", reason="")
+    @m.skipif("sys.version_info < (3, 12)")
+    @m.skipif("not Python")
+    @m.skipif(MAYBE, reason="")
+    @m.skipif(False and os.name, reason="")
+    @m.xfail(strict=True)
+    @m.xfail(False, reason="")
+    @m.flaky(reruns=0)
+    @m.retry
+    @on_windows
+    @(m.skip if os.name else m.slow)
+    @m.parametrize("x", [pytest.param(1, marks=m.skip) if os.name else 1])
+    def test_harmless(x):
+        "pytest.skip()"
+        pytest.importorskip("numpy")
+        if x: pytest.skip()
+        try: import numpy
+        except ImportError: pytest.skip()
+        with pytest.raises(pytest.skip.Exception): pytest.skip()
+        @m.skip
+        @retry()
+        def inner(): pytest.skip()
+        for _ in x:
+            return
+        pytest.skip("found nothing")
+    @m.skip
+    def helper(): pytest.skip()
+"""
+HELPER = """
+    import os, pytest
+    broken = pytest.mark.skip(reason="")
+    on_windows = pytest.mark.skipif(os.name == "nt", reason="")
+"""
+
+
+def check(repo, source, files=None):
+    repo.write({"tests/test_a.py": HEAD + dedent(source), "tests/marks.py": HELPER} | (files or {}))
+    return repo.check("quarantine", "--static")
+
+
+def test_each_way_to_mark_a_test_off(repo):
+    lines = enumerate((HEAD + dedent(MARKS)).splitlines(), 1)
+    wanted = [f"{line.split('  # ')[1]} tests/test_a.py:{number}" for number, line in lines if "  # " in line]
+    assert found(check(repo, MARKS)) == wanted
+    assert found(repo.check("quarantine", "--static")) == wanted  # from the cache
+
+
+@pytest.mark.parametrize(
+    ("line", "count"),
+    [
+        ("pytestmark = pytest.mark.skip()", 1),
+        ("pytest.skip(allow_module_level=True)", 1),
+        ("def setUpModule(): raise unittest.SkipTest()", 1),
+        ("if os.name: pytest.skip(allow_module_level=True)", 0),
+        ("if os.name: pytestmark = pytest.mark.skip()", 0),
+    ],
+)
+def test_a_whole_file_is_one_finding(repo, line, count):
+    assert len(check(repo, f"{line}\ndef test_a(): ...\ndef test_b(): ...").findings) == count
+
+
+@pytest.mark.parametrize(
+    ("files", "is_strict"),
+    [
+        ({"pytest.ini": "[pytest]\nxfail_strict = True"}, True),
+        ({"pyproject.toml": "[tool.pytest]\nstrict = true"}, True),
+        ({"pyproject.toml": "[tool.pytest]\nstrict = true\nstrict_xfail = false"}, False),
+        ({"tox.ini": "[pytest]\naddopts = -o xfail_strict=1"}, True),
+        ({"pytest.ini": "[pytest]\naddopts = --strict-markers"}, False),
+        ({"tests/pytest.ini": "[pytest]\nxfail_strict = yes"}, True),
+    ],
+)
+def test_the_settings_can_make_an_xfail_strict(repo, files, is_strict):
+    source = "@pytest.mark.xfail\ndef test_a(): ...\n@pytest.mark.xfail(strict=False)\ndef test_b(): ..."
+    assert len(check(repo, source, files).findings) == 2 - is_strict
+
+
+@pytest.mark.parametrize(
+    ("names", "lines"),
+    [(["TestA::test_a", "TestA::test_b", "test_c[1]"], []), (["TestA::test_a", "TestA::test_b[1]"], [3, 7])],
+)
+def test_a_mark_is_accepted_when_all_that_it_covers_is_listed(repo, names, lines):
+    source = """
+        @pytest.mark.skip
+        class TestA:
+            def test_a(self): ...
+            def test_b(self): ...
+        @pytest.mark.parametrize("x", [pytest.param(1, marks=pytest.mark.xfail)])
+        def test_c(x): ...
+    """
+    result = check(repo, source, register(*(entry(f"tests/test_a.py::{name}") for name in names)))
+    assert [finding["line"] for finding in result.findings] == lines
+
+
+def test_only_files_that_pytest_would_enter_are_read(repo):
+    skipped = HEAD + "@pytest.mark.skip\ndef check_a(): ..."
+    files = dict.fromkeys(["tests/test_b.py", "tests/data/test_c.py", "docs/test_d.py"], skipped)
+    files["pytest.ini"] = "[pytest]\ntestpaths = tests\nnorecursedirs = tests/data\npython_functions = check"
+    files["tests/data/pytest.ini"] = files["tests/data/broken.py"] = "xfail ("
+    assert found(check(repo, "", files)) == ["unlisted-skip tests/test_b.py:2"]
+
+
+def test_a_test_file_that_cannot_be_parsed_is_not_green(repo):
+    assert check(repo, "@pytest.mark.skip(\n").code == 2
