@@ -41,7 +41,9 @@ def detect(root: Path, reports: int) -> None:
             for n in range(1000)
         )
         commit = f'<properties><property name="commit" value="{number // 10:040x}"/></properties>'
-        (root / f"{number}.xml").write_text(f"<testsuites><testsuite>{commit}{cases}</testsuite></testsuites>")
+        (root / f"{number}.xml").write_text(
+            f"<testsuites><testsuite>{commit}{cases}</testsuite></testsuites>"
+        )
     command = Command("greenproof quarantine detect .", root, codes=(0,))
     row(f"detect, {reports:,} reports of 1,000 tests", *side_by_side(command, rounds=3))
 
@@ -53,7 +55,9 @@ def static(root: Path, files: int) -> None:
         tests = (f"{mark * (n == number % 4 == 0)}def test_{n}():\n    assert {number}\n" for n in range(20))
         (root / f"tests/test_{number}.py").write_text("import sys, pytest\n" + "".join(tests))
     line = "greenproof check quarantine --static"
-    cold, warm = side_by_side(Command(line, root, lambda: drop_cache(root), (0,)), Command(line, root, codes=(0,)))
+    cold, warm = side_by_side(
+        Command(line, root, lambda: drop_cache(root), (0,)), Command(line, root, codes=(0,))
+    )
     row(f"check quarantine --static, {files:,} test files, cold", cold)
     row(f"check quarantine --static, {files:,} test files, warm", warm)
 
