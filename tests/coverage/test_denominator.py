@@ -67,6 +67,35 @@ def test_tests_links_and_environments_do_not_pad_the_count(repo):
     assert counts(repo.check("coverage")) == [(4, 4), (2, 2)]
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["from .tests import b", "from app.tests.b import x", "import app.tests.b", "from .tests.b import *"],
+)
+def test_code_that_hides_among_the_tests_counts(repo, line):
+    repo.write({"app/a.py": line, "app/tests/test_a.py": TEST, "app/tests/b.py": "from . import test_c"})
+    repo.write({"app/tests/test_c.py": TEST})
+    assert source_files(Project(repo.path), None) == ["app/a.py", "app/tests/b.py", "app/tests/test_c.py"]
+
+
+@pytest.mark.parametrize(
+    "pyproject",
+    [
+        '[project]\nname = "demo"',
+        '[tool.setuptools.packages.find]\nwhere = ["demo"]\nexclude = ["docs"]',
+        '[tool.poetry]\npackages = [{ include = "x", from = "./demo" }]',
+    ],
+)
+def test_a_packaged_folder_is_source_whatever_its_name(repo, pyproject):
+    repo.write({"pyproject.toml": pyproject, "demo/x/a.py": "", "docs/b.py": ""})
+    assert default_source(Project(repo.path)) == ["demo"]
+
+
+def test_an_optimizing_python_cannot_count(repo):
+    record_run(repo.write({"app/a.py": "def g(x):\n    if __debug__:\n        return x"}), "app/a.py")
+    result = repo.sh("greenproof check coverage", env={"PYTHONOPTIMIZE": "1"})
+    assert (result.code, "unset PYTHONOPTIMIZE" in result.out) == (2, True)
+
+
 def test_a_linked_folder_counts(repo):
     repo.write({"greenproof.toml": SETTINGS, "app/a.py": functions(1), "elsewhere/b.py": functions(1)})
     (repo.path / "app/more").symlink_to("../elsewhere")

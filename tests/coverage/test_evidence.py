@@ -189,6 +189,14 @@ def test_own_data_older_than_the_whole_checkout_goes_by_git(repo):
     assert "app/a.py changed" in refusal(repo.commit())
 
 
+def test_own_data_in_a_copied_checkout_goes_by_git(repo):
+    repo.env["GIT_COMMITTER_DATE"] = "2020-01-01T00:00:00Z"
+    write_own_data(repo.commit(), "app/a.py", prefix="/elsewhere/")
+    backdate(repo)
+    assert repo.write({"app/a.py": functions(2)}).check("coverage").code == 0
+    assert "app/a.py changed" in refusal(repo.write({"app/a.py": functions(2, "g")}))
+
+
 def test_own_data_without_branches(repo):
     with contextlib.closing(CoverageData(repo.path / ".coverage")) as data:
         data.add_lines({str(Path(repo.path, "app/a.py")): [1]})

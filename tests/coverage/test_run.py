@@ -42,8 +42,8 @@ def test_which_runs_replace_which(repo):
     run(repo, "false", "--fresh", code=1)
     assert [r.exit_code for r in runs(repo)] == [1]
     run(repo.write({"app/b.py": "", ".greenproof/runs/damaged/receipt.json": "{"}), "true")
-    assert repo.cli("run", "--unguarded", "--", "no-such-program").code
-    assert runs(repo)[0].command in ("sh", "no-such-program")
+    assert repo.cli("run", "--unguarded", "--", "no-such-program").code == 2
+    assert [(r.command, r.exit_code) for r in runs(repo)] == [("sh", 0)]
 
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "1", "1/99999"])
@@ -157,6 +157,35 @@ def test_beside_coverage_run(repo):
     data.read()
     assert data.measured_files() == {str(repo.path / "app/a.py")}
     assert (2, 3) in data.arcs(str(repo.path / "app/a.py"))
+
+
+def test_beside_the_projects_own_start_up_variable(repo):
+    repo.write({".coveragerc": "[run]\nsource = app\nparallel = yes"})
+    run(repo, f"COVERAGE_PROCESS_START=.coveragerc {CALL.format(1)}")
+    assert counts(repo.check("coverage")) == [(3, 4), (1, 2)]
+    data = CoverageData(*repo.path.glob(".coverage.*"))
+    data.read()
+    assert sorted(data.lines(str(repo.path / "app/a.py"))) == [1, 2, 3]
+
+
+def test_greenlets_do_not_confuse_the_tracer(repo):
+    pytest.importorskip("greenlet")
+    away = """
+        import greenlet
+        def wait():
+            greenlet.getcurrent().parent.switch()
+        def work():
+            wait()
+            return 1
+        job = greenlet.greenlet(work)
+        def resume():
+            job.switch()
+    """
+    run(
+        repo.write({"app/b.py": away, "app/a.py": "from app import b\nb.resume()\nb.resume()\nA = 1"}),
+        "python -m app.a",
+    )
+    assert counts(repo.check("coverage"))[0] == (13, 13)
 
 
 def test_a_pytest_that_lost_the_variable(repo):

@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import secrets
+import shutil
 import sys
 
 import msgspec
@@ -107,7 +108,7 @@ def run(args: argparse.Namespace) -> int:
     replaced = [run for run in run_record.clear_other_trees(project, args.fresh) if run.key == key]
     tree = snapshot(project, watched_folders(project))
     receipt = Receipt(
-        command=os.path.basename(args.command[0]),
+        command=os.path.basename(shutil.which(args.command[0]) or "command"),  # not a stray `KEY=secret`
         mode=mode,
         isolation="none",
         exit_code=UNFINISHED,

@@ -19,7 +19,7 @@ from greenproof.core.project import Project, once
 TEST_SETTINGS = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg")
 _PYTHON = (".py", ".pyw")
 _PROSE_FOLDERS = ("doc/", "docs/", "examples/")
-_IN_TEST_FOLDER = re.compile(r"(?:^|/)tests?/")
+_IN_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testdata|fixtures|cassettes)/")
 _NEVER_READ = re.compile(
     r"(?:^|/)(?:(?:README|CHANGELOG|LICENSE)[^/]*|\.coverage(?:\.[^/]*)?|\.DS_Store|[^/]*\.egg-info/.*)$",
     re.I,

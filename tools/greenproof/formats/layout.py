@@ -5,12 +5,15 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
+import tomli
 from msgspec import Struct
 
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.listing import GENERATED_FOLDERS
+from greenproof.core.locate import PYPROJECT
 from greenproof.core.project import Project, once
 from greenproof.formats.pytest_config import is_test_module, pytest_config
+from greenproof.formats.python_source import Imports, parse_python
 
 PYTHON_SUFFIXES = (".py", ".pyw")
 TEST_FOLDERS = frozenset({"test", "tests", "testing", "e2e", "unit_tests", "integration_tests"})
@@ -24,7 +27,12 @@ AUXILIARY_MODULES = frozenset(
     {"conf.py", "dodo.py", "fabfile.py", "gunicorn.conf.py", "hatch_build.py", "locustfile.py", "manage.py"}
     | {"noxfile.py", "runtests.py", "setup.py", "toxfile.py", "versioneer.py"}
 )
+_PACKAGING_KEYS = (
+    *("project.name", "tool.setuptools.package-dir", "tool.setuptools.packages", "tool.poetry.name"),
+    *("tool.poetry.packages", "tool.hatch.build.targets.wheel.packages", "tool.uv.build-backend.module-root"),
+)
 _DEFINES_TESTS = re.compile(rb"^[ \t]*(?:(?:async )?def test|class Test)", re.MULTILINE)
+_PLAIN_IMPORT = re.compile(r"^[ \t]*import ([\w.]+)", re.MULTILINE)
 
 
 class Layout(Struct, frozen=True):
@@ -55,6 +63,32 @@ def _split(project: Project, paths: Iterable[str]) -> Layout:
     return Layout([path for path in paths if path not in tests], sorted(tests))
 
 
+def _imported_modules(path: str, data: bytes) -> Iterator[str]:
+    """Each as the end of a path, such as `/app/tests/fakes`."""
+    try:
+        imports = Imports(parse_python(path, data))
+    except Unjudged:
+        return
+    for name in (*imports.names.values(), *imports.starred, *_PLAIN_IMPORT.findall(data.decode("latin-1"))):
+        dots = len(name) - len(name.lstrip("."))
+        parts = [*(path.split("/")[:-dots] if dots else ()), *name[dots:].split(".")]
+        yield from ("/" + "/".join(found) for found in (parts, parts[:-1]) if found[1:] or not dots)
+
+
+def _reclaim(project: Project, found: Layout) -> Layout:
+    """What the product imports is product code, wherever it lies and whatever it is called."""
+    source, tests = list(found.source), set(found.tests)
+    marks = {b"test"} | {folder.split("/")[-2].encode() for path in tests for folder in _test_folders(path)}
+    mentions = re.compile(rb"(?:from|import) [\w., (]*(?:%s)" % b"|".join(marks))
+    for path in source if tests else ():
+        if mentions.search(data := project.data(path)):
+            ends = tuple(f"{module}.py" for module in _imported_modules(path, data))
+            imported = sorted(test for test in tests if f"/{test}".endswith(ends))
+            tests.difference_update(imported)
+            source += imported
+    return Layout(sorted(source), sorted(tests))
+
+
 def _is_package(project: Project, folder: str) -> bool:
     return project.is_file(f"{folder}/__init__.py")
 
@@ -76,7 +110,33 @@ def _entries(project: Project) -> dict[str, list[str]]:
     return entries
 
 
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [v for k, v in value.items() if k != "exclude"] if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+@once
+def _packaged(project: Project) -> set[str]:
+    """The top folders that pyproject.toml names as, or as holding, the project's packages."""
+    try:
+        document = tomli.loads(project.text(PYPROJECT))
+    except (Unjudged, ValueError, RecursionError):
+        return set()
+    names: set[str] = set()
+    for keys in _PACKAGING_KEYS:
+        value: object = document
+        for key in keys.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        names.update(re.split(r"[/.*]", name.removeprefix("./"))[0] for name in _strings(value))
+    return names
+
+
 def _is_auxiliary(project: Project, entry: str) -> bool:
+    if entry in AUXILIARY_FOLDERS and entry in _packaged(project):
+        return False
     if entry == "tools":  # a package of this name is often an agent's tools
         return not _is_package(project, entry)
     return entry in AUXILIARY_MODULES or entry.partition("/")[0] in AUXILIARY_FOLDERS
@@ -144,7 +204,7 @@ def _layout(project: Project, entries: tuple[str, ...]) -> Layout:
     for entry in entries:
         is_module = entry.endswith(PYTHON_SUFFIXES) and project.is_file(entry)
         paths.update([entry] if is_module else _walk(str(project.root), entry))
-    return _split(project, paths)
+    return _reclaim(project, _split(project, paths))
 
 
 def layout(project: Project, source: list[str] | None) -> Layout:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from greenproof.core.settings.declare import Safe, Table, reason, setting
+from greenproof.core.settings.declare import Reason, Safe, Table, setting
 
 Percent = Annotated[float, setting(Safe.HIGHER, "The lowest percentage that passes.", ge=0, le=100)]
 
@@ -15,7 +15,7 @@ class Floor(Table):
 
 class Exemption(Table):
     path: Annotated[str, setting(Safe.NARROWER, "The files to leave out.")]
-    reason: Annotated[str, reason()]
+    reason: Reason
 
 
 class CoverageSettings(Table):

@@ -161,10 +161,9 @@ def _marks(text: str, patterns: Patterns, exempt: set[int]) -> Iterator[Mark]:
             yield Mark(pattern, line, column, found.partition("\n")[0][:80], line in exempt)
 
 
-def _stray_line(text: str, executed: set[int], tally: Tally) -> int:
+def _stray_line(text: str, executed: set[int]) -> int:
     lines = text.split("\n")
-    # A module with no code at all is recorded as its first line.
-    suspects = sorted(executed if tally.line.total else executed - {1})
+    suspects = sorted(executed - {1})  # Python puts some of a module's own work on its first line
     return next((n for n in suspects if n > len(lines) or _NO_CODE.fullmatch(lines[n - 1])), 0)
 
 
@@ -190,7 +189,7 @@ def analyse(root: Path, path: str, data: bytes, packed: bytes, patterns: Pattern
         result.tally = result.measured.tally()
     else:
         result.tally = _ask(_in_sum, root, path, data, arcs, Patterns())
-    result.stray_line = _stray_line(text, executed, result.tally)
+    result.stray_line = _stray_line(text, executed)
     return result
 
 

@@ -1,6 +1,7 @@
 """The whole source, counted."""
 
 import os
+import sys
 
 from msgspec import Struct
 
@@ -58,6 +59,9 @@ def _changed_paths(project: Project) -> set[str]:
 @once
 def measure(project: Project, by_line: bool = False) -> Measurement:
     """Changed files are always measured line by line, and the others if that is asked for."""
+    if sys.flags.optimize:
+        cause = "Python runs with -O, which drops asserts and `if __debug__` blocks from the count"
+        raise Unjudged(cause, fix="unset PYTHONOPTIMIZE")
     settings = project.settings.coverage
     source = source_files(project, settings.source)
     evidence, patterns = find_evidence(project, source), their_settings(project).patterns

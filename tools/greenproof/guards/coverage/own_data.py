@@ -116,7 +116,7 @@ def _modified(project: Project, path: str) -> float:
 
 
 def _edited_since(project: Project, moment: float, inputs: list[str]) -> list[str]:
-    """For a checkout younger than the data, whose files' times say nothing."""
+    """For a checkout that was made or copied after the data, whose files' times say nothing."""
     edited = git_paths(project.root, "diff", "-z", "--name-only", "--relative", "HEAD")
     edited += git_paths(project.root, "ls-files", "-z", "--others", "--exclude-standard")
     log = git_answer(
@@ -132,7 +132,7 @@ def _removed_since(project: Project, moment: float) -> list[str]:
     return [path for path in filter(is_python, gone) if folders[path].stat().st_mtime > moment]
 
 
-def _refuse_stale(project: Project, files: list[str], source: list[str]) -> None:
+def _refuse_stale(project: Project, files: list[str], source: list[str], has_moved: bool) -> None:
     oldest, newest = (pick(files, key=lambda path: _modified(project, path)) for pick in (min, max))
     first, last = _modified(project, oldest), _modified(project, newest)
     times = {
@@ -140,7 +140,7 @@ def _refuse_stale(project: Project, files: list[str], source: list[str]) -> None
     }
     newer = sorted(path for path, time in times.items() if time > (first if is_python(path) else last))
     has_history = project.in_git and git_answer(project.root, "rev-parse", "--verify", "-q", "HEAD")
-    if has_history and len(newer) == len(times):
+    if has_history and newer and (has_moved or len(newer) == len(times)):
         newer = _edited_since(project, first, newer)
     elif has_history and not newer:
         newer = _removed_since(project, first)
@@ -164,14 +164,17 @@ def own_arcs(project: Project, files: list[str], source: list[str]) -> Arcs:
     for path in files:
         _refuse_locked(project, path)
     jobs = ((path, read_bytes(project.root, path, limit=1 << 30)) for path in files)
-    parts, wanted = [], set(source)
+    parts, wanted, has_moved = [], set(source), False
     for path, found in zip(files, cached_map(project.root, "coverage-data", _read, jobs, Arcs), strict=True):
         if isinstance(found, Problem):
             raise Unjudged(found.cause, found.place, found.fix)
         names = _local_names(project, list(found), source)
         _refuse_other_files(project, path, names)
         parts += [(local, found[name]) for name, local in names.items() if local in wanted]
+        has_moved |= any(
+            os.path.isabs(name) and not name.startswith(str(project.root) + os.sep) for name in names
+        )
     if not parts:
         raise Unjudged("has no data on any file of the source", Place(files[0]), MEASURE_AGAIN)
-    _refuse_stale(project, files, source)
+    _refuse_stale(project, files, source, has_moved)
     return merge(parts)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from greenproof.core.finding import Judgement, Unjudged, counted
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project
+from greenproof.formats.layout import layout
 from greenproof.guards.coverage.changed import judge_changed
 from greenproof.guards.coverage.counts import KINDS, amount, share, total
 from greenproof.guards.coverage.flattery import judge_flattery
@@ -12,7 +13,13 @@ from greenproof.guards.coverage.floors import judge_floors
 from greenproof.guards.coverage.measurement import Measurement, measure
 
 
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+
+
 def _notes(project: Project, measurement: Measurement) -> Iterator[str]:
+    if tests := layout(project, project.settings.coverage.source).tests:
+        yield f"not counted, as they are tests: {_first_few(tests)}"
     if measurement.evidence.own_files:
         yield (
             f"{measurement.evidence.origin} is weaker evidence than `greenproof run`'s: it does not say "
@@ -44,7 +51,7 @@ def judge_measured(project: Project, judgement: Judgement) -> None:
     }
     judgement.summary = (
         f"{share(counts['line'], 'line')}, {share(counts['branch'], 'branch')} "
-        f"in {counted(len(files), 'file')}, from {evidence.origin}"
+        f"in {counted(len(files), 'file')} of {_first_few(judgement.facts['source'])}, from {evidence.origin}"
     )
     judge_floors(project, files, judgement)
     judge_flattery(project, measurement, judgement)
