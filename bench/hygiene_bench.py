@@ -17,7 +17,7 @@ def test_case_{n}(client, clock):
 """
 SOURCE = "import uuid\n\n\ndef step_{n}(clock):\n    return clock.now(), uuid.UUID(int={n})\n"
 BANS = """[hygiene]
-ban = [{ path = "app/**", api = "uuid.UUID.random", reason = "a" },
+ban = [{ path = "app/**", api = "uuid.uuid4", reason = "a" },
        { path = "app/**", api = "datetime.datetime.now", reason = "b" },
        { path = "**", text = "gpt-[0-9]", reason = "c" }]
 """
@@ -52,6 +52,8 @@ def time_checks(scratch: Path, files: int) -> None:
     for name, timing in zip(names, side_by_side(*others), strict=True):
         row(f"hygiene, {files} files, {name}", timing)
     for peer, line in PEERS.items():
+        if files > 200 and peer != "ruff":
+            continue  # they take minutes
         if shutil.which(peer, path=ENV["PATH"]):
             ours, theirs = side_by_side(cold, Command(line, plain), rounds=3)
             row(f"hygiene, {files} files, cold", ours, peer, theirs)

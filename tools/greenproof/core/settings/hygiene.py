@@ -52,7 +52,7 @@ class Ban(Table):
 class MustPass(Table):
     name: Annotated[str, setting(Safe.FREE, "What these tests show.", pattern=r"\S")]
     tests: Annotated[
-        str | list[str], setting(Safe.SAME, "A test id, class, file or folder, or a list. `*` is any text.")
+        str | list[str], setting(Safe.WIDER, "A test id, class, file or folder, or a list. `*` is any text.")
     ]
 
     @property
