@@ -1,4 +1,5 @@
 """The model gives what real bash, make and jq give."""
+# ruff: noqa: E501  (a case a line)
 
 import random
 import re

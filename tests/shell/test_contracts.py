@@ -1,4 +1,5 @@
 """Structural contracts, permissions and secrets."""
+# ruff: noqa: E501  (a case a line)
 
 import pytest
 

@@ -1,4 +1,5 @@
 """What an offline job may reach, and how it must run its tests."""
+# ruff: noqa: E501  (a case a line)
 
 import pytest
 
@@ -60,16 +61,31 @@ def test_passes(repo, ci):
         ("secret-in-job", workflow(steps=f"{RUN}\n  {env(ALLOWED)}")),
         ("secret-in-job", workflow(steps=f"{RUN}\n- run: nox\n  {env(ALLOWED)}")),
         ("secret-in-job", workflow(steps=f"- run: echo T=$A >> $GITHUB_ENV\n  {env(ALLOWED)}\n{RUN}")),
-        ("secret-in-job", workflow(steps=f"- id: s\n  run: echo t={ALLOWED} >> $GITHUB_OUTPUT\n{RUN} ${{{{ steps.s.outputs.t }}}}")),
+        (
+            "secret-in-job",
+            workflow(
+                steps=f"- id: s\n  run: echo t={ALLOWED} >> $GITHUB_OUTPUT\n{RUN} ${{{{ steps.s.outputs.t }}}}"
+            ),
+        ),
         ("secret-in-job", workflow(steps=f"- uses: ./.github/actions/t\n  with: {{t: '{ALLOWED}'}}")),
         ("secret-in-job", workflow(steps=f"- uses: ./.github/actions/d\n{RUN}")),
         ("checkout-token", workflow(steps=f"- uses: ./.github/actions/c\n{RUN}")),
-        ("checkout-token", workflow(steps=f"- uses: actions/checkout@v7\n  with:\n    persist-credentials: ${{{{ vars.A }}}}\n{RUN}")),
+        (
+            "checkout-token",
+            workflow(
+                steps=f"- uses: actions/checkout@v7\n  with:\n    persist-credentials: ${{{{ vars.A }}}}\n{RUN}"
+            ),
+        ),
         ("write-permission", workflow(top="")),
         ("write-permission", workflow("permissions: {id-token: write}")),
         ("write-permission", workflow(top="permissions: write-all")),
         ("live-run", workflow(steps="- run: make live")),
-        ("live-run", workflow("strategy: {matrix: {f: ['', --live]}}", "- run: greenproof run ${{ matrix.f }} -- pytest")),
+        (
+            "live-run",
+            workflow(
+                "strategy: {matrix: {f: ['', --live]}}", "- run: greenproof run ${{ matrix.f }} -- pytest"
+            ),
+        ),
         ("live-run", workflow(env("--live"), "- run: python -m greenproof run $A -- pytest")),
         ("unguarded-run", workflow(steps="- run: greenproof run --unguarded -- pytest")),
         ("unguarded-run", workflow(steps=f"{RUN}\n- run: python manage.py test")),
@@ -104,9 +120,13 @@ def test_cannot_be_judged(repo, ci, cause):
 )
 def test_a_called_workflow_has_what_its_caller_passes(repo, settings, call, lines):
     caller = f"on: push\npermissions: {{}}\njobs:\n  test:\n    uses: ./.github/workflows/t.yml\n    {call}"
-    called = workflow(env("${{ secrets.k }}") * ("inherit" not in call), top="").replace("pull_request", "workflow_call")
+    called = workflow(env("${{ secrets.k }}") * ("inherit" not in call), top="").replace(
+        "pull_request", "workflow_call"
+    )
     result = judge(repo, caller, settings, {".github/workflows/t.yml": called})
-    assert [(finding["path"], finding["line"]) for finding in result.findings] == [(CI, line) for line in lines]
+    assert [(finding["path"], finding["line"]) for finding in result.findings] == [
+        (CI, line) for line in lines
+    ]
 
 
 @pytest.mark.parametrize(

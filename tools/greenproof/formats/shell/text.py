@@ -107,7 +107,7 @@ def scalar_text(file: File, node: Node) -> str:
             found = file.text.find(piece[0], position, node.end)
             marks.append((piece.start(), file, max(found, position), found >= 0))
             position = found + len(piece[0]) if found >= 0 else position
-    return _traced(value, marks)
+    return _traced(value, marks[1:] if value[:1].strip() else marks)
 
 
 def locate(text: str) -> tuple[Place, int] | None:

@@ -1,6 +1,5 @@
 """A contract's `equals`, `includes`, `matches`, `forbids` and `absent`, on one workflow, job or step."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -47,9 +46,6 @@ def _equals(node: Node, path: str, wanted: Any) -> Iterator[Fault]:
 
 def _is_somewhere(value: Value, item: Any) -> bool:
     texts = [text for _, each in values.texts_below(value) for text in each]
-    with contextlib.suppress(re.error):
-        if isinstance(item, str) and not re.search(item, "") and any(re.search(item, text) for text in texts):
-            return True
     return values.includes(value, item) if isinstance(item, dict) else values.holds_text(texts, item)
 
 

@@ -168,6 +168,10 @@ def texts_below(value: Value) -> Iterator[tuple[Value, list[str]]]:
 
 def holds_text(texts: list[str], item: Any) -> bool:
     text = to_text(item)
+    if re.search(r"^\^|\.[*+]|\\[.bdsw]|\(\w*\|\w", text) and "[[" not in text:  # plainly meant as a pattern
+        with contextlib.suppress(re.error):
+            if not re.search(text, "") and any(re.search(text, each) for each in texts):
+                return True
     return any(part in each for each in texts for part in (text, _respaced(text), _respaced_expression(text)))
 
 
