@@ -38,6 +38,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         with open(draft, "xb") as file:
             file.write(data)
             if target.exists():
