@@ -28,6 +28,7 @@ DOCKERFILES = {
     "escape": ("# syntax=x\n#  ESCAPE = `\nFROM `\n a:1\nRUN dir c:\\\nFROM b:1", "a:1 b:1"),
     "a late directive is a comment": ("# note\n# escape=`\nRUN x `\nFROM a:1", "a:1"),
     "heredocs": ("RUN <<A cat - <<-'B'\nFROM z:1\nA\nFROM z:2\n\tB\nRUN echo \"<<C\" <<<D\nFROM a:1", "a:1"),
+    "a spaced heredoc, and a shift": ("RUN cat << E\nFROM z:1\nE\nRUN echo $((1 << n))\nFROM a:1", "a:1"),
     "byte order mark": ("\ufeffFROM a:1\r\n", "a:1"),
 }
 

@@ -16,7 +16,7 @@ _OTHER_SUFFIX = re.compile(
     re.IGNORECASE,
 )
 _DIRECTIVE = re.compile(r"#[ \t]*(syntax|escape|check)[ \t]*=[ \t]*(\S.*?)\s*", re.IGNORECASE)
-_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*+"|'[^']*+'|<<-?[ \t]+(?=[\w"'])|\S)++""")
+_WORD = re.compile(r"""<<-?[ \t]+["']?[A-Za-z_]\w*["']?(?!\S)|(?:\\.|"(?:\\.|[^"\\])*+"|'[^']*+'|\S)++""")
 _HEREDOC = re.compile(r"\d*<<(-?)[ \t]*([^<]+)")
 _PLATFORM = {"PLATFORM": "linux/amd64", "OS": "linux", "ARCH": "amd64", "VARIANT": ""}
 

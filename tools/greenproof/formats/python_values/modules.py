@@ -20,17 +20,10 @@ def _shared_length(first: str, second: str) -> int:
 
 
 class Modules:
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, contents: dict[str, bytes]) -> None:
+        self.project, self.contents = project, contents
         self.problems: list[Problem] = []
-        self.contents: dict[str, bytes] = {}
         self._parsed: dict[str, Module | Problem] = {}
-        for path in project.files:
-            if path.endswith(".py") and "{{" not in path:
-                try:
-                    self.contents[path] = project.data(path)
-                except Unjudged as error:
-                    self.problems.append(error.problem)
 
     def _parse(self, path: str) -> Module | Problem:
         if path not in self._parsed:

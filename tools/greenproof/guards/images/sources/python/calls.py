@@ -12,7 +12,7 @@ from greenproof.formats.python_values.scopes import Module, Scope, last_name
 from greenproof.formats.python_values.texts import Text, Texts, product
 from greenproof.formats.traced import Traced
 from greenproof.guards.images.found import Build, Found, Use
-from greenproof.guards.images.sources.testcontainers import BROKEN_BY_DIGEST, DEFAULTS, POSITIONS
+from greenproof.guards.images.sources.python.testcontainers import BROKEN_BY_DIGEST, DEFAULTS, POSITIONS
 
 # The image's parameter, which is the first.
 _SDK_CALLS = {

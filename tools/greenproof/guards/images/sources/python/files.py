@@ -1,0 +1,71 @@
+"""Which Python files can hold an image reference, told from their bytes."""
+
+import posixpath
+import re
+
+from msgspec import Struct
+
+from greenproof.core.project import Project
+from greenproof.formats.image_reference import reference_or_none
+from greenproof.guards.images.found import Found
+
+# A file can hold a call if it has a key and one of its values. Plain searches are far quicker than patterns.
+_CALL_SIGNS = {
+    b"containers": (
+        b"from testcontainers",
+        b"import testcontainers",
+        b", testcontainers",
+        b'"testcontainers',
+        b"'testcontainers",
+        b"containers.run(",
+        b"containers.create(",
+    ),
+    b"images.": (b"images.pull(", b"images.build(", b"images.get_registry_data("),
+    b"docker": (b"import docker", b"from docker", b"services.create(", b".api.pull(", b".create_container("),
+}
+_TAGGED_CONSTANT = re.compile(rb"""IMAGE\w*\s*(?::[^=\n]*)?=[^=]{0,300}?["'][\w./{}-]*[:@][\w{%"']""")
+
+
+class Candidates(Struct):
+    contents: dict[str, bytes]  # of all Python files
+    with_calls: list[str]
+    with_constants: list[str]
+    bound: dict[str, set[str]]  # the names that bindings give, by file
+    composed: set[str]  # the repositories that compose runs
+
+
+def _may_call(data: bytes) -> bool:
+    return any(word in data and any(sign in data for sign in signs) for word, signs in _CALL_SIGNS.items())
+
+
+def _with_constants(contents: dict[str, bytes], composed: set[str]) -> list[str]:
+    endings = sorted(re.escape(name.rpartition("/")[2].encode()) for name in composed if "/" in name)
+    in_compose = re.compile(rb"/(?:%s)[:@]" % b"|".join(endings))
+    return [
+        path
+        for path, data in contents.items()
+        if (b"IMAGE" in data and _TAGGED_CONSTANT.search(data))
+        or (composed and b"@" in data and b"@sha256:" in data)
+        or (endings and in_compose.search(data))
+    ]
+
+
+def _bound_names(project: Project) -> dict[str, set[str]]:
+    names: dict[str, set[str]] = {}
+    for path, _, name in (key.partition(":") for key in project.settings.images.bind):
+        if path.endswith(".py") and project.is_file(path):
+            names.setdefault(posixpath.normpath(path), set()).add(name)
+    return names
+
+
+def select_candidates(project: Project, found: Found) -> Candidates:
+    references = (reference_or_none(use.image.text) for use in found.uses if use.is_canonical)
+    composed = {reference.repository for reference in references if reference}
+    contents = {}
+    for path in (path for path in project.files if path.endswith(".py") and "{{" not in path):
+        with found.reading():
+            contents[path] = project.data(path)
+    with_calls = [path for path, data in contents.items() if _may_call(data)]
+    return Candidates(
+        contents, with_calls, _with_constants(contents, composed), _bound_names(project), composed
+    )

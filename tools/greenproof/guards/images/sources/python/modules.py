@@ -1,0 +1,58 @@
+"""Reading the calls and constants of the Python files that can hold a reference."""
+
+import ast
+from collections.abc import Iterator
+
+from greenproof.core.finding import Place, Problem
+from greenproof.core.project import Project
+from greenproof.formats.python_values.calls import Calls
+from greenproof.formats.python_values.follow import External
+from greenproof.formats.python_values.modules import Modules
+from greenproof.formats.python_values.scopes import Module
+from greenproof.formats.python_values.texts import Texts
+from greenproof.guards.images.found import Found, Use
+from greenproof.guards.images.sources.python.calls import IMAGE_OBJECT, CallReader
+from greenproof.guards.images.sources.python.constants import Constants, without_fragments
+from greenproof.guards.images.sources.python.files import Candidates
+
+
+def _exported_names(reader: CallReader, module: Module) -> Iterator[str]:
+    """Subclasses and aliases of container classes, by which a file can use Testcontainers unnamed."""
+    calls = reader.calls
+    for name in [name for name in module.top.bindings if name[:1].isupper()]:
+        for node, scope, *_ in module.top.visible(name):
+            if isinstance(node, ast.ClassDef | ast.Name) or reader.may_be_class(getattr(node, "member", "")):
+                bases = (base.node for value in calls.follow(node, scope) for base in calls.lineage(value))
+                if any(isinstance(b, External) and b.name.startswith("testcontainers.") for b in bases):
+                    yield name
+
+
+def _with_users(modules: Modules, reader: CallReader, paths: list[str]) -> list[Module]:
+    """The modules, and those that use a container class of theirs."""
+    found = modules.parsed(paths)
+    known = set(found)
+    for module in found:
+        for name in set(_exported_names(reader, module)) - reader.classes:
+            reader.classes.add(name)
+            users = [other for other in modules.mentioning(name) if other not in known]
+            found += users
+            known.update(users)
+    return found
+
+
+def read_modules(project: Project, found: Found, candidates: Candidates) -> None:
+    modules = Modules(project, candidates.contents)
+    calls = Calls(modules)
+    texts, called = Texts(calls, IMAGE_OBJECT.match), Found(builds=found.builds)
+    reader, finder = CallReader(calls, texts, called), Constants(calls, texts, candidates.composed)
+    constants: list[tuple[Use, bool]] = []
+    callers = dict.fromkeys(_with_users(modules, reader, candidates.with_calls))
+    for module in callers | dict.fromkeys(modules.parsed([*candidates.with_constants, *candidates.bound])):
+        try:
+            constants += finder.uses(module, candidates.bound.get(module.path, set()))
+            if module in callers:
+                reader.read(module)
+        except RecursionError:
+            found.problems.append(Problem("its values are nested too deeply to follow", Place(module.path)))
+    found.uses += without_fragments(constants, called.uses) + called.uses
+    found.problems += modules.problems
