@@ -37,7 +37,7 @@ LISTED = """
     class Old(unittest.TestCase):
         def test_subtests_masked(self):
             for n in range(2):
-                with self.subTest(n): assert n
+                with self.subTest(n): assert n; self.skipTest('')
     def test_shared_setup_failed(shared_setup): ...
     def test_shared_setup_again_failed(request): request.getfixturevalue("shared_setup")
     class TestShared:
@@ -68,6 +68,10 @@ OTHERS = """
     @pytest.mark.live
     def test_live(): ...
     def test_left_out(): ...
+    def test_in_a_deleted_folder_failed(tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        tmp_path.rmdir()
+        subprocess.os.path.abspath("a")
 """
 RETRYING_HOOK = """
     import pytest
@@ -113,11 +117,12 @@ def test_masking_is_exact_and_a_later_try_fails(repo, options):
     [session] = read_sessions(repo.home / "run")
 
     assert result.code == 1
-    assert len(session.outcomes) == 23, result.output
+    assert len(session.outcomes) == 24, result.output
     for test, outcome in session.outcomes.items():
         assert re.findall(r"(?:_|\b)(passed|masked|failed|xfailed|live)", test)[-1] == outcome, test
         assert test.startswith("tests/")
     assert session.left_out == ["tests/test_others.py::test_left_out"]
+    assert session.partly_skipped == ["tests/test_listed.py::Old::test_subtests_masked"]
     assert session.skipped_paths == ["tests/test_optional.py"]
     assert session.ran_before("tests/test_listed.py::test_call_masked") == [
         "tests/test_listed.py::test_passed"

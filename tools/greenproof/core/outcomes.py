@@ -40,6 +40,7 @@ class Session(Struct, omit_defaults=True):
     modules: list[str] = []  # files that were collected
     skipped_paths: list[str] = []  # files and folders that were skipped as a whole, as by `importorskip`
     left_out: list[str] = []  # tests and classes that were found in them and did not run
+    partly_skipped: list[str] = []  # tests with a subtest that was skipped or xfailed
     marked_off: list[str] = []  # tests that were skipped or xfailed under a `skip` or `xfail` mark
 
     def ran_before(self, test: str) -> list[str]:

@@ -1,8 +1,8 @@
 """Records what a session ran, and what it takes to repeat each failure."""
 
 import os
-import platform
 import random
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -70,7 +70,7 @@ class Recorder:
         self.folder = Path(folder) if folder else None
         self.keeps = "PYTEST_CURRENT_TEST" not in os.environ
         self.in_live_run = os.environ.get(MODE_VARIABLE) == "live"
-        self.session = Session(id=session_id(), python=platform.python_version())
+        self.session = Session(id=session_id(), python=sys.version.split()[0])
         self.session.hash_seed = _number("PYTHONHASHSEED")
         self.found: dict[str, set[str]] = {
             kind: set() for kind in ("modules", "skipped", "classes", "tests", "live")
@@ -129,27 +129,29 @@ class Recorder:
             self._record(report)
 
     def _record(self, report: pytest.TestReport) -> None:
-        if (outcome := _outcome(report)) is None:
-            return
-        facts, session = vars(report), self.session
+        facts, session, outcome = vars(report), self.session, _outcome(report)
         test = facts.get("greenproof_id") or self.ids.of_nodeid(self.config.rootpath, report.nodeid)
+        if outcome is None:
+            if report.skipped:
+                session.partly_skipped.append(test)
+            return
         worker = facts.get("worker_id", "")
         if (before := session.outcomes.get(test)) is None and worker:
             session.orders.setdefault(worker, []).append(test)
         if before is None or _RANK[outcome] > _RANK[before]:
             session.outcomes[test] = outcome
         if outcome in FAILURES:
-            failure = Failure(self._where(report), facts.get("greenproof_seed"), worker)
+            failure = Failure(self._where(report, test), facts.get("greenproof_seed"), worker)
             session.failures.setdefault(test, failure).passed_later |= "greenproof_passed_later" in facts
         elif outcome != "passed" and ("skip" in report.keywords or "xfail" in report.keywords):
             session.marked_off.append(test)
 
-    def _where(self, report: pytest.TestReport) -> str:
-        crash = getattr(report.longrepr, "reprcrash", None)
-        path = self.ids.path(Path(crash.path)) if crash else ".."
-        if crash and not path.startswith("..") and "site-packages/" not in path:
-            return f"{path}:{crash.lineno}, in {report.when}"
-        return f"{self.ids.path(self.config.rootpath / report.location[0])}, in {report.when}"
+    def _where(self, report: pytest.TestReport, test: str) -> str:
+        """It asks nothing of `os`, which the test's fixtures may still have replaced."""
+        crash, root = getattr(report.longrepr, "reprcrash", None), f"{self.project.root}{os.sep}"
+        if crash and crash.path.startswith(root) and "site-packages" not in crash.path:
+            return f"{crash.path.removeprefix(root).replace(os.sep, '/')}:{crash.lineno}, in {report.when}"
+        return f"{test.partition('::')[0]}, in {report.when}"
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

@@ -14,8 +14,19 @@ from greenproof.guards.quarantine.source.facts import Kind, Mark, Marks, Naming
 from greenproof.guards.quarantine.suite import collected_modules, config_for, naming
 
 RETRY_FIX = "remove it; find the cause with `greenproof quarantine diagnose`, or list the test with `add`"
-_IN_TESTS = (b"skip", b"Skip", b"xfail", b"flaky", b"@retry", b".retry", b"@rerun", b"on_exception")
-_IN_HELPERS = (b"mark.skip", b"unittest.skip", b"pytest.skip", b"xfail", b"flaky", b"collect_ignore")
+# Each begins with a literal, which `re` finds quickly.
+_WORDS = [
+    re.compile(pattern)
+    for pattern in (
+        rb"skip(?:(?<=[.@]skip)\b|(?:[iI]f|Unless|Test)\b|\(| as )",
+        rb"SkipTest",
+        rb"xfail",
+        rb"flaky",
+        rb"@(?:\w+\.)*re(?:try|run)",
+        rb"\.on_exception",
+        rb"collect_ignore",
+    )
+]
 
 
 def _read_marks(path: str, data: bytes, naming: Naming | None, imported: dict[str, Kind]) -> Marks:
@@ -37,7 +48,7 @@ def _scan(project: Project, paths: list[str], aliases: dict[str, Kind] | None) -
                 found[path] = error.problem
                 continue
             used = {n: kind for n, kind in (aliases or {}).items() if n.partition(".")[2].encode() in data}
-            if used or any(word in data for word in (_IN_HELPERS if aliases is None else _IN_TESTS)):
+            if used or any(word.search(data) for word in _WORDS):
                 chosen.append(path)
                 yield path, data, None if aliases is None else naming(config_for(project, path)), used
 

@@ -12,6 +12,7 @@ from typing import Any
 from greenproof.formats.python_source import Imports
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 MAX_ALIAS_DEPTH = 10
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
@@ -59,13 +60,20 @@ class Names:
 
     @functools.cached_property
     def _bindings(self) -> Counter[str]:
-        nodes = list(ast.walk(self.tree))
-        stored = [
-            node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
-        ]
-        return Counter(
-            [*stored, *(node.arg for node in nodes if isinstance(node, ast.arg)), *self.imports.names]
-        )
+        """Walks statements only, as the expressions of a large file are most of its nodes."""
+        names = list(self.imports.names)
+        pending: list[tuple[ast.AST, bool]] = [(self.tree, True)]
+        for node, is_top in pending:
+            targets = [*getattr(node, "targets", ()), *filter(None, [getattr(node, "target", None)])]
+            if is_top:
+                names += [n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)]
+            if isinstance(node, ast.Global):
+                names += node.names
+            elif isinstance(node, Function):
+                names += [argument.arg for argument in node.args.args]
+            stays_top = is_top and not isinstance(node, Function | ast.ClassDef)
+            pending += [(child, stays_top) for block in BLOCKS for child in getattr(node, block, ())]
+        return Counter(names)
 
     def value(self, node: ast.expr) -> ast.expr:
         """The expression behind a name that is bound once, at the top of the module."""
@@ -156,6 +164,9 @@ class Names:
 
 
 def _may_return(node: ast.AST) -> bool:
-    if isinstance(node, Function | ast.ClassDef | ast.expr):
+    if isinstance(
+        node, (ast.Expr, ast.Assign, ast.Assert, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+    ):
         return False
-    return isinstance(node, ast.Return) or any(map(_may_return, ast.iter_child_nodes(node)))
+    inner = (child for block in BLOCKS for child in getattr(node, block, ()))
+    return isinstance(node, ast.Return) or any(map(_may_return, inner))

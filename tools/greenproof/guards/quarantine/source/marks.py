@@ -123,6 +123,7 @@ def _runs_for_each_test(function: Function) -> bool:
 
 
 def _on_tests(reader: Reader, members: list[Member], data: bytes) -> Iterator[Mark]:
+    data = data.replace(b"marks =", b"marks=")
     tree, everything = reader.names.tree, [member.name for member in members]
     tests_of: dict[Definition, list[str]] = {}
     for member in members:
@@ -133,9 +134,9 @@ def _on_tests(reader: Reader, members: list[Member], data: bytes) -> Iterator[Ma
     for definition, tests in tests_of.items():
         subject = tests[0] if isinstance(definition, Function) and len(tests) == 1 else definition.name
         yield from (reader.mark(found, subject, tests) for found in reader.in_scope(definition))
-        for decorator in definition.decorator_list if b"marks" in data else ():
+        for decorator in definition.decorator_list if b"marks=" in data else ():
             yield from (reader.mark(found, subject, tests, True) for found in reader.on_parameters(decorator))
-    if members and b"marks" in data:
+    if members and b"marks=" in data:
         fixtures = [s for s in statements(tree.body) if isinstance(s, Function) and is_fixture(s)]
         for source in [tree, *(decorator for fixture in fixtures for decorator in fixture.decorator_list)]:
             yield from (reader.mark(found, "", everything, True) for found in reader.on_parameters(source))
@@ -190,7 +191,7 @@ def read_marks(path: str, data: bytes, naming: Naming | None, imported: dict[str
     """`naming` is None for a helper. `imported` has the helpers' aliases, as `module.name`."""
     names = Names(parse_python(path, data))
     reader = Reader(path, names, imported)
-    found = Marks(list(_flaky_marks(reader, names.tree)) if b"flaky" in data else [])
+    found = Marks(list(_flaky_marks(reader, names.tree)) if b".flaky" in data else [])
     if naming:
         found.marks += _on_tests(reader, list(Walker(names, naming).members(names.tree.body)), data)
         return found

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from greenproof.formats.python_source import parse_python
-from greenproof.guards.quarantine.source.conditions import Function, Names, assignment, last_name
+from greenproof.guards.quarantine.source.conditions import BLOCKS, Function, Names, assignment, last_name
 from greenproof.guards.quarantine.source.facts import Naming, Outline, Test
 
 Definition = Function | ast.ClassDef
@@ -32,7 +32,7 @@ def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     for statement in body:
         yield statement
         if not isinstance(statement, Definition):
-            for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            for block in BLOCKS:
                 yield from statements(getattr(statement, block, []))
 
 
