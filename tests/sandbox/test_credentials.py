@@ -8,7 +8,13 @@ from greenproof.sandbox.environment import is_kept
 from support.repo import Repo
 from support.sandbox import ONLY_GREENPROOF, PROJECT, outcomes, section
 
-ENV = ONLY_GREENPROOF | {"DATABASE_URL": "made-up-1", "ACME_KEY": "made-up-2", "EMPTY": "", "KEPT": "yes"}
+ENV = ONLY_GREENPROOF | {
+    "DATABASE_URL": "made-up-1",
+    "ACME_KEY": "made-up-2",
+    "EMPTY": "",
+    "SHELL_THEME": "x",
+    "KEPT": "yes",
+}
 
 
 @pytest.mark.parametrize(
@@ -109,6 +115,9 @@ SILENT_SKIPS = {
     "unittest": ("@unittest.skipUnless(HAS_KEY, 'e')", "", "pass", "ACME_KEY"),
     "in_body": ("", "", "if not os.environ.get('ACME_KEY'): pytest.skip()", "ACME_KEY"),
     "early_return": ("", "", "if os.getenv('ACME_KEY'): return\n pytest.skip('f')", "ACME_KEY"),
+    "or_skip": ("", "", "key = os.getenv('ACME_KEY') or pytest.skip('p')", "ACME_KEY"),
+    "alias": ("", "", "leave = pytest.skip\n if not os.getenv('ACME_KEY'): leave('q')", "ACME_KEY"),
+    "tried": ("", "", "try: return os.environ['ACME_KEY']\n except KeyError: pytest.skip('r')", "ACME_KEY"),
     "helper": ("", "", "need('ACME_KEY')", "ACME_KEY"),
     "fixture": ("", "key", "pass", "ACME_KEY"),
     "fixture_again": ("", "key", "pass", "ACME_KEY"),
@@ -130,6 +139,11 @@ HONEST_SKIPS = {
     "other_field": ("@pytest.mark.skipif(not Options().workers, reason='n')", "", "pass"),
     "helper_other_name": ("", "", "need('NEVER_SET')"),
     "asked_but_unrelated": ("", "url", "os.getenv('ACME_KEY')\n if sys.platform: pytest.skip('o')"),
+    "library_asks": (
+        "@pytest.mark.skipif(bool(os.path.expandvars('$SHELL_' + 'THEME')), reason='s')",
+        "",
+        "pass",
+    ),
     "import": ("", "", "os.getenv('ACME_KEY'); pytest.importorskip('not_installed')"),
 }
 PASSES = {
@@ -242,13 +256,15 @@ def test_plain(): assert "ACME_KEY" not in os.environ
 @pytest.mark.live
 class TestProvider:
     def test_call(self): assert os.environ["ACME_KEY"]
+def test_marked_later(): assert os.environ["ACME_KEY"]
 """
 
 
 def test_live_tests_run_only_with_the_switch(repo):
-    repo.write(PROJECT | {"test_a.py": LIVE})
+    hook = "def pytest_collection_modifyitems(items): items[-1].add_marker('live')"
+    repo.write(PROJECT | {"test_a.py": LIVE, "conftest.py": hook})
     default, live = repo.sh("pytest -p xdist -n 1", ENV), repo.sh("greenproof run --live -- pytest", ENV)
     assert outcomes(default) == {"test_plain": "passed"}
-    assert "1 live test left out" in default.out
-    assert outcomes(live) == {"TestProvider::test_call": "passed"}
+    assert "2 live tests left out" in default.out
+    assert outcomes(live) == {"TestProvider::test_call": "passed", "test_marked_later": "passed"}
     assert "isolation: none" in live.err

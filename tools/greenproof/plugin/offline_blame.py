@@ -98,6 +98,10 @@ class Session:
             self._blame = Blame(self)
             session.config.pluginmanager.register(self._blame)
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        self.spans.end(unless_running=True)  # the controller collects nothing, and its workers are next
+
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.spans.end()

@@ -1,5 +1,6 @@
 """The marks `live` and `expects_block`, and which tests each mode runs."""
 
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -22,15 +23,22 @@ class LiveTests:
         ):
             config.addinivalue_line("markers", line)
 
-    # First, so that the count does not depend on `-m`, and plugins that split the suite see the rest.
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        wanted = self._mode == "live"
-        if left_out := [item for item in items if is_live(item) != wanted]:
-            items[:] = [item for item in items if is_live(item) == wanted]
+    def _leave_out(self, config: pytest.Config, items: list[pytest.Item], *, live: bool) -> None:
+        if left_out := [item for item in items if is_live(item) == live]:
+            items[:] = [item for item in items if is_live(item) != live]
             config.hook.pytest_deselected(items=left_out)
-            self._left_out = 0 if wanted else len(left_out)
-            getattr(config, "workeroutput", {})[_KEY] = self._left_out
+
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        if self._mode != "live":
+            self._left_out += sum(map(is_live, items))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        yield  # a conftest may add the mark
+        self._leave_out(config, items, live=self._mode != "live")
+        getattr(config, "workeroutput", {})[_KEY] = self._left_out
         if self._mode != "guarded":
             for item in items:
                 if item.get_closest_marker(EXPECTS_BLOCK_MARK):

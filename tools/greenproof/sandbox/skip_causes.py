@@ -12,13 +12,12 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from greenproof.sandbox.environment import SECRET_NAME
 from greenproof.sandbox.layer.callers import project_file
 from greenproof.sandbox.plan import Plan
+from greenproof.sandbox.skip_source import Source, covers, gives_reason, last_name, strings
 
 Line = tuple[str, int]
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-_CONDITIONAL = ("skipif", "skipIf", "skipUnless")
-_UNCONDITIONAL = ("skip", "skipTest", "SkipTest")
 # No line of the project asks when pytest evaluates a condition given as a string, or from a copy.
 _READS_UNSEEN = re.compile(r"""skipif\(\s*['"]|environ\.copy\(|dict\(os\.environ|\*\*os\.environ""")
 
@@ -27,89 +26,6 @@ class Ask(NamedTuple):
     name: str
     test: str  # empty outside a test
     stack: tuple[Line, ...]  # innermost first
-
-
-def _last_name(node: ast.AST) -> str:
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
-
-
-def _covers(node: ast.AST, line: int) -> bool:
-    return getattr(node, "lineno", 0) <= line <= getattr(node, "end_lineno", 0)
-
-
-def _strings(node: ast.AST) -> list[str]:
-    return [n.value for n in ast.walk(node) if isinstance(n, ast.Constant) and isinstance(n.value, str)]
-
-
-class Source:
-    def __init__(self, path: str) -> None:
-        self.path = path
-        try:
-            tree = ast.parse("".join(linecache.getlines(path)))
-        except (SyntaxError, ValueError, RecursionError):
-            tree = ast.Module([], [])
-        self.parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
-        calls = (node for node in self.parents if isinstance(node, ast.Call))
-        self.skips = [call for call in calls if _last_name(call.func) in (*_CONDITIONAL, *_UNCONDITIONAL)]
-        self.definitions: dict[str, list[ast.AST]] = {}
-        for node in self.parents:
-            for name in self._defined_by(node):
-                self.definitions.setdefault(name, []).append(node)
-
-    def _defined_by(self, node: ast.AST) -> list[str]:
-        if isinstance(node, Function | ast.ClassDef):
-            return [node.name]
-        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.NamedExpr):
-            stores = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", None), ast.Store))
-            return [_last_name(store) for store in stores]
-        return []
-
-    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
-        while node in self.parents:
-            yield (node := self.parents[node])
-
-    def function_of(self, node: ast.AST) -> ast.AST | None:
-        """A decorator is outside the function that it decorates."""
-        line = getattr(node, "lineno", 0)
-        return next(
-            (up for up in self.ancestors(node) if isinstance(up, Function) and up.lineno <= line), None
-        )
-
-    def conditions(self, node: ast.AST) -> Iterator[ast.AST]:
-        """What decides whether `node` runs."""
-        function, line = self.function_of(node), getattr(node, "lineno", 0)
-        for up in self.ancestors(node):
-            if isinstance(up, ast.If | ast.IfExp | ast.While):
-                yield up.test
-            elif isinstance(up, ast.For):
-                yield up.iter
-            elif isinstance(up, ast.ExceptHandler):
-                yield from getattr(self.parents[up], "body", [])
-            elif up is function:
-                break
-        for other in ast.walk(function) if function else ():
-            if isinstance(other, ast.If) and other.lineno < line and isinstance(other.body[-1], ast.Return):
-                yield other.test
-
-    def grounds(self, skip: ast.Call) -> list[ast.AST]:
-        found = list(self.conditions(skip))
-        if _last_name(skip.func) in _CONDITIONAL:
-            found += [*skip.args[:1], *(word.value for word in skip.keywords if word.arg == "condition")]
-        elif isinstance(assignment := self.parents[skip], ast.Assign):  # a mark that a hook adds later
-            name = _last_name(assignment.targets[0])
-            uses = (node for node in self.parents if isinstance(node, ast.Name) and node.id == name)
-            found += [condition for use in uses for condition in self.conditions(use)]
-        return found
-
-
-def _gives_reason(skip: ast.Call, reason: str) -> bool:
-    words = [word.value for word in skip.keywords if word.arg == "reason"]
-    words += skip.args[1:2] if _last_name(skip.func) in _CONDITIONAL else skip.args[:1]
-    if not words:
-        return reason in ("", "unconditional skip") or any(text in reason for text in _strings(skip))
-    if isinstance(words[0], ast.Constant):
-        return words[0].value == reason
-    return all(part in reason for part in _strings(words[0]))
 
 
 class SkipCauses:
@@ -144,7 +60,7 @@ class SkipCauses:
         return (self._source(path) for path in self._loaded(len(sys.modules)) if word in self._text(path))
 
     def _definitions(self, source: Source, use: ast.AST) -> list[tuple[Source, ast.AST]]:
-        name = _last_name(use)
+        name = last_name(use)
         if isinstance(use, ast.Attribute) and ast.unparse(use).partition(".")[0] in ("os", "sys", "pytest"):
             return []
         if isinstance(use, ast.Name):
@@ -180,18 +96,23 @@ class SkipCauses:
     def _sites(self, path: str, reason: str, stack: list[Line]) -> list[tuple[Source, ast.Call]]:
         """The calls that can have skipped the test: the one that raised, or else marks with its reason."""
         for file, line in [frame for frame in stack if self._is_ours(frame[0])][-1:]:
-            return [(self._source(file), skip) for skip in self._source(file).skips if _covers(skip, line)]
-        own = [(self._source(path), skip) for skip in self._source(path).skips if _gives_reason(skip, reason)]
-        return own or [(s, k) for s in self._sources_with("kip") for k in s.skips if _gives_reason(k, reason)]
+            source = self._source(file)
+            calls = [call for call in source.skips if covers(call, line)] or source.calls
+            return [(source, c) for c in calls if covers(c, line) and last_name(c.func) != "importorskip"]
+        own = [(self._source(path), skip) for skip in self._source(path).skips if gives_reason(skip, reason)]
+        return own or [(s, k) for s in self._sources_with("kip") for k in s.skips if gives_reason(k, reason)]
 
     def _asked_in(self, source: Source, node: ast.AST, asks: list[Ask]) -> set[str]:
-        names = {a.name for a in asks if any(p == source.path and _covers(node, line) for p, line in a.stack)}
-        if isinstance(node, ast.Constant) and _READS_UNSEEN.search(self._text(source.path)):
+        here = (a for a in asks if any(path == source.path and covers(node, line) for path, line in a.stack))
+        # Libraries try many variables, such as XDG_CONFIG_HOME, that decide nothing.
+        text = self._text(source.path)
+        names = {a.name for a in here if self.is_direct(a) or a.name in text or SECRET_NAME.search(a.name)}
+        if isinstance(node, ast.Constant) and _READS_UNSEEN.search(text):
             names |= self._removed.intersection(re.findall(r"(?:^|['\"])(\w+)(?:['\"]|$)", str(node.value)))
         if isinstance(node, ast.AnnAssign) and isinstance(owner := source.parents[node], ast.ClassDef):
-            field = f"_{_last_name(node.target)}".upper()
-            if any("Settings" in _last_name(base) for base in owner.bases):
-                prefixes = {"", *(text.upper() for text in _strings(owner))}
+            field = f"_{last_name(node.target)}".upper()
+            if any("Settings" in last_name(base) for base in owner.bases):
+                prefixes = {"", *(text.upper() for text in strings(owner))}
                 names |= {name for name in self._removed for p in prefixes if name.upper() == p + field[1:]}
         return names
 
