@@ -97,8 +97,10 @@ class SkipCauses:
         """The calls that can have skipped the test: the one that raised, or else marks with its reason."""
         for file, line in [frame for frame in stack if self._is_ours(frame[0])][-1:]:
             source = self._source(file)
-            calls = [call for call in source.skips if covers(call, line)] or source.calls
-            return [(source, c) for c in calls if covers(c, line) and last_name(c.func) != "importorskip"]
+            calls = [call for call in source.calls if covers(call, line)]
+            if any(last_name(call.func) == "importorskip" for call in calls):
+                return []
+            return [(source, call) for call in [c for c in calls if c in source.skips] or calls]
         own = [(self._source(path), skip) for skip in self._source(path).skips if gives_reason(skip, reason)]
         return own or [(s, k) for s in self._sources_with("kip") for k in s.skips if gives_reason(k, reason)]
 
