@@ -38,7 +38,7 @@ def test_make_check_passes_and_every_area_has_work(example):
 def test_make_check_fails_when_the_tests_pass_but_prove_less(example):
     change(example, "tests/test_faults.py", "test_cut_stream_is_not_answered_twice", "test_other")
     change(example, "app/assistant.py", "ATTEMPTS = 3", "import random\nATTEMPTS = 3")
-    change(example, "app/handbook.py", "{4,}", "{7,}")
+    change(example, "app/handbook.py", "max(PAGES", "min(PAGES")
     made = example.sh("make check")
     assert made.code != 0
     assert "23 passed" in made.out
