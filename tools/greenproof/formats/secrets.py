@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from greenproof.formats.placeholders import is_opaque, is_placeholder
@@ -53,6 +53,8 @@ SHAPES = {
 ANY_SHAPE = re.sub(r"\((?!\?)", "(?:", "|".join(SHAPES.values()))
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
 _BLOB_MARGIN = 120
+
+Span = tuple[int, int]
 
 
 class Token(NamedTuple):
@@ -105,9 +107,13 @@ def _may_be_real(what: str, value: bytes) -> bool:
     return not (is_filler or value.endswith(b"EXAMPLE") or is_placeholder(value))
 
 
-def find_tokens(data: bytes) -> Iterator[Token]:
-    for found in linear(ANY_SHAPE).finditer(data):
-        start, end = found.span()
+def spans_of(pattern: str, data: bytes) -> Iterator[Span]:
+    return (match.span() for match in linear(pattern).finditer(data))
+
+
+def find_tokens(data: bytes, spans: Iterable[Span]) -> Iterator[Token]:
+    """Those of the matches of `ANY_SHAPE` that may be real."""
+    for start, end in spans:
         what, match = next((w, m) for w, shape in SHAPES.items() if (m := linear(shape).match(data, start)))
         if what == "a password in a URL" and data.startswith(b"sha256:", end - 1):
             continue  # an image's tag and digest
@@ -122,12 +128,12 @@ def find_tokens(data: bytes) -> Iterator[Token]:
 
 
 def shape_of(value: bytes) -> str | None:
-    return next((token.what for token in find_tokens(value)), None)
+    return next((token.what for token in find_tokens(value, spans_of(ANY_SHAPE, value))), None)
 
 
 def redact(text: str) -> str:
     """The text with a `*` for each character of a known credential, so that columns stay."""
     data = text.encode("ascii", "replace")
-    for start, end, _ in find_tokens(data):
+    for start, end, _ in find_tokens(data, spans_of(ANY_SHAPE, data)):
         text = text[:start] + re.sub(r"[^\r\n]", "*", text[start:end]) + text[end:]
     return text

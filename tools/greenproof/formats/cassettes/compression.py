@@ -1,5 +1,6 @@
 """Compressed bodies. Magic bytes decide, as plain bodies are often stored under a gzip header."""
 
+import contextlib
 import functools
 import zlib
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from greenproof.core.finding import Unjudged
 MAX_UNPACKED_BYTES = 64 << 20
 _GZIP, _ZSTD = b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd"
 _ZLIB = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
+_UTF16 = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 MAGIC = (_GZIP, _ZSTD, *_ZLIB)
 
 
@@ -83,7 +85,22 @@ def _brotli(data: bytes) -> Unpacked | None:
 
 
 def unpack(data: bytes, declared: str = "") -> Unpacked | None:
-    """None for binary data that is not compressed. `declared` is its Content-Encoding, if it is a body."""
+    """Binary data that is other data, compressed or in another character encoding.
+
+    `declared` is its Content-Encoding, if it is a body.
+    """
+    if data.startswith(b"\x1f\xc2\x8b"):  # gzip, stored in JSON with a character for each byte
+        plain = data.decode(errors="replace").encode("latin-1", "replace")
+        return Unpacked("Latin-1", plain, lambda new: new.decode("latin-1").encode())
+    if data.startswith(b"\x1f\xef\xbf\xbd\x08"):
+        raise Unjudged("a gzip body was damaged by being stored as text", fix="record the cassette again")
+    if codec := _UTF16.get(data[:2]):
+        with contextlib.suppress(UnicodeError):
+            return Unpacked("UTF-16", data.decode(codec).encode(), lambda new: new.decode().encode(codec))
+    return _decompressed(data, declared)
+
+
+def _decompressed(data: bytes, declared: str) -> Unpacked | None:
     if data.startswith(_GZIP):
         name, found = "gzip", _zlib("gzip", data, 31)
     elif data.startswith(_ZSTD):

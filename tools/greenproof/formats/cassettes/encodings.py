@@ -12,7 +12,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 from greenproof.core.finding import Unjudged
 from greenproof.formats.secrets import linear
 
-STRING_CONTENT = rb'[^"\\\n]*(?:\\.[^"\\\n]*)*'
+STRING_CONTENT = rb'[^"\\\n]*+(?:\\.[^"\\\n]*+)*+'
 _STRING = re.compile(rb'"(' + STRING_CONTENT + rb')"')
 _JSON = json.JSONDecoder()
 
@@ -77,10 +77,11 @@ def escape(data: bytes, like: bytes) -> bytes:
 def escaped_strings(data: bytes) -> Iterator[Layer]:
     """Strings that hold an escape. The others read the same without decoding."""
     position = 0
-    while (backslash := data.find(b"\\", position)) >= 0:
-        quote = data.rfind(b'"', position, backslash)
-        position = backslash + 2
-        if quote >= 0 and (string := _STRING.match(data, quote)) and string.end() > backslash:
+    while (first := data.find(b'"', position)) >= 0 and (backslash := data.find(b"\\", first)) >= 0:
+        string = _STRING.match(data, data.rfind(b'"', first, backslash))
+        if not string:
+            position = data.find(b"\n", backslash) + 1 or len(data)
+        else:
             position = string.end()
             if (plain := unescape(content := string[1])) != content:
                 yield Layer(*string.span(1), plain, functools.partial(escape, like=content))

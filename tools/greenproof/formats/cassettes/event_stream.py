@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from greenproof.core.finding import Unjudged
@@ -27,13 +28,12 @@ def starts_frame(data: bytes, at: int = 0) -> bool:
     return bool(checksum == zlib.crc32(data[at : at + 8]) and length >= headers + _OVERHEAD)
 
 
-def read_frames(data: bytes) -> list[Frame]:
-    frames, at = [], 0
+def read_frames(data: bytes) -> Iterator[Frame]:
+    at = 0
     while at < len(data):
         if not starts_frame(data, at) or at + _PRELUDE.unpack_from(data, at)[0] > len(data):
             raise Unjudged("an AWS event stream is broken or cut short", fix="record the cassette again")
         length, headers, _ = _PRELUDE.unpack_from(data, at)
         payload = at + _PRELUDE.size + headers
-        frames.append(Frame(data[at + _PRELUDE.size : payload], data[payload : at + length - 4]))
+        yield Frame(data[at + _PRELUDE.size : payload], data[payload : at + length - 4])
         at += length
-    return frames

@@ -22,10 +22,11 @@ _PIECE_NAME = re.compile(
 )
 _FIELD = re.compile(rb'"(\w+)"\s*:\s*"(' + STRING_CONTENT + rb')"')
 _STRING = re.compile(rb'"(' + STRING_CONTENT + rb')"')
-_STRING_LIST = re.compile(rb'"(\w+)"\s*:\s*\[((?:\s*"' + STRING_CONTENT + rb'"\s*,?){2,})\s*\]')
+_STRING_LIST = re.compile(rb'"(\w+)"\s*:\s*\[((?:\s*+"' + STRING_CONTENT + rb'"\s*+,?){2,})\s*+\]')
 _LIST_NAME = re.compile(
     r"(?i)chunk|stream|base64|b64|body|content|data|parts|pieces|frames|events|deltas|args"
 )
+_LIST_START = re.compile(rb'\[\s*+"')
 _INDEX = re.compile(rb'ndex"\s*:\s*(\d+)')
 _EVENT_END = re.compile(rb'\n|\}\{"')
 _SSE = re.compile(rb"(?:^|[\r\n])data:")
@@ -79,7 +80,7 @@ def find_streams(data: bytes) -> Iterator[Stream]:
     for field, spans in fields.items():
         if len(spans) > 1 and holds_pieces(name := field.decode()):
             yield from (Stream(f"{kind} {name}", strand) for strand in strands(_indexed(data, spans, ends)))
-    for match in _STRING_LIST.finditer(data) if b'["' in data or b"[\n" in data else ():
+    for match in _STRING_LIST.finditer(data) if _LIST_START.search(data) else ():
         if lists_pieces(match[1].decode()):
             yield Stream("chunks", [item.span(1) for item in _STRING.finditer(data, *match.span(2))])
     if kind == "SSE":

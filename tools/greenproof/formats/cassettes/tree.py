@@ -16,7 +16,7 @@ from greenproof.formats.yaml_tree import MAX_ALIASED_NODES, MAX_DEPTH
 
 BINARY = "tag:yaml.org,2002:binary"
 TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
-_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|[^\s,:\[\]{}"]+')
+_JSON_TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[\[\]{}]|[^\s,:\[\]{}"]+')
 _NOT_SPACE = re.compile(r"\S")
 
 

@@ -2,13 +2,13 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 from urllib.parse import unquote_to_bytes
 
 from greenproof.formats.cassettes.encodings import STRING_CONTENT, unescape
 from greenproof.formats.placeholders import is_opaque, is_placeholder, without_scheme
-from greenproof.formats.secrets import linear, shape_of
+from greenproof.formats.secrets import Span, shape_of
 from greenproof.guards.cassettes import PERSONAL, SECRET
 from greenproof.guards.cassettes.leak import Hit, shown
 from greenproof.guards.cassettes.personal import is_phone
@@ -48,11 +48,11 @@ _NAME = re.compile(rb"(?i)(?:(?:api|access|secret) |(?<=%[0-9A-F]{2})|(?<!%)(?<!
 _QUOTED = rb'"(' + STRING_CONTENT + rb")\"|'([^'\n]*)'|\\+\"([^\"\\\n]*)\\+\""
 _FIRST_QUOTED = re.compile(rb'\s*(?:(\[)\s*|\{\s*"value"\s*:\s*)?(?:' + _QUOTED + rb")")
 _NEXT_QUOTED = re.compile(rb"\s*(,)\s*(?:" + _QUOTED + rb")")
-_IN_QUERY = re.compile(rb"([^\s\"'`&<>#;\\\x01]*[^\s\"'`&<>#;\\\x01.,)])")
+_IN_QUERY = re.compile(rb"([^\s\"'`&<>#;\\\x01]{0,4000}[^\s\"'`&<>#;\\\x01.,)])")
 _BARE = re.compile(
-    rb"[ \t]*[`*]*((?:(?:Token|Key|Bearer) )?[^\s\"'`&<>,;(){}\[\]\\\x01]*[\w=!/+])(?![\w(\[])"
+    rb"[ \t]*[`*]*((?:(?:Token|Key|Bearer) )?[^\s\"'`&<>,;(){}\[\]\\\x01]{0,4000}[\w=!/+])(?![\w(\[])"
 )
-_ELEMENT = re.compile(rb"([^<\n]+)</")
+_ELEMENT = re.compile(rb"([^<\n]{1,4000})</")
 _LINE = re.compile(rb"([^\r\n]+)")
 _NOT_A_VALUE = re.compile(
     rb"(?i)https?://|arn:|[/~.][\w./-]*\.\w{2,5}$|(?:os\.|process\.env|self\.|settings\.|config\.|env[.:/])"
@@ -123,10 +123,12 @@ def _is_query(view: bytes, before: bytes, end: int) -> bool:
     return before in (b"", b"?", b"&", b";", b"#", b"[") or view[end : end + 1] == b"&"
 
 
-def find_named(view: bytes, data: bytes) -> Iterator[Hit]:
+def find_named(view: bytes, spans: Iterable[Span], data: bytes) -> Iterator[Hit]:
     """`view` is `data` with what was already read blanked out."""
-    for found in linear(NAMED_HINT).finditer(view):
-        start, end = found.span()
+    read_to = 0
+    for start, end in spans:
+        if start < read_to - 100:  # or `key=key=...` would be read once for each name in it
+            continue
         separator = _SEPARATOR.search(view, start, end)
         name = separator and _NAME.search(view, max(0, start - 50), separator.start())
         if not (separator and name and kind_of(label := name[0].decode())):
@@ -134,6 +136,7 @@ def find_named(view: bytes, data: bytes) -> Iterator[Hit]:
         before = view[max(0, name.start() - 1) : name.start()]
         before = b"[" if separator[0].startswith(b"%5") else before
         for first, last, context in _values(view, end, separator[0], before):
+            read_to = last
             value = unquote_to_bytes(data[first:last]) if context == "query" else unescape(data[first:last])
             if verdict := judge_named(label, value, context):
                 yield Hit(first, last, *verdict)

@@ -1,10 +1,10 @@
 """E-mail addresses, phone numbers and card numbers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from greenproof.formats.placeholders import is_opaque
-from greenproof.formats.secrets import linear
+from greenproof.formats.secrets import Span
 from greenproof.guards.cassettes import PERSONAL, SECRET
 from greenproof.guards.cassettes.leak import Hit
 
@@ -77,9 +77,8 @@ def is_card(value: bytes, label: str = "", quoted: bool = True) -> bool:
     return sum(number // 10 + number % 10 for number in weighted) % 10 == 0
 
 
-def find_emails(view: bytes) -> Iterator[Hit]:
-    for match in linear(EMAIL).finditer(view):
-        start, end = match.span()
+def find_emails(view: bytes, spans: Iterable[Span]) -> Iterator[Hit]:
+    for start, end in spans:
         start += view[start - 1 : start + 1] in (b"\\n", b"\\t", b"\\r")
         mailbox, _, domain = view[start:end].rpartition(b"@")
         if re.search(rb"://(?:[^\s/@\"]*:)?$", view[max(0, start - 100) : start]):  # a URL's user
@@ -102,9 +101,8 @@ def _stands_alone(view: bytes, start: int, end: int) -> bool:
     return not glued_left and not re.match(rb"\w|[.-]\d", view[end : end + 2])
 
 
-def find_phones(view: bytes) -> Iterator[Hit]:
-    for match in linear(PHONE).finditer(view):
-        start, end = match.span()
+def find_phones(view: bytes, spans: Iterable[Span]) -> Iterator[Hit]:
+    for start, end in spans:
         if view[max(0, start - 2) : start] in (b"1-", b"1."):
             start -= 2
         if american := re.match(rb"\+1(?:\D*\d){10}(?!\d)", view[start:end]):
@@ -116,20 +114,15 @@ def find_phones(view: bytes) -> Iterator[Hit]:
             yield Hit(start, end, PERSONAL, "a phone number")
 
 
-def find_cards(view: bytes) -> Iterator[Hit]:
-    for match in linear(CARD).finditer(view):
-        start, end = match.span()
-        before, after = view[max(0, start - 60) : start], view[end : end + 6]
-        in_table = not match[0].isdigit() and (
-            re.search(rb"\b\d{4} $", before) or re.match(rb" \d{4}\b", after)
-        )
+def find_cards(view: bytes, spans: Iterable[Span]) -> Iterator[Hit]:
+    for start, end in spans:
+        before, value, after = view[max(0, start - 60) : start], view[start:end], view[end : end + 6]
+        in_table = not value.isdigit() and (re.search(rb"\b\d{4} $", before) or re.match(rb" \d{4}\b", after))
         if in_table or before.endswith((b".", b"/", b"-")) or not _stands_alone(view, start, end):
             continue
         label = _LABEL.search(before)
         is_number = (
-            re.search(rb'(?:":|[\[,])\s*$', before)
-            and re.match(rb"\s*[,\]}]|\n", after)
-            and match[0].isdigit()
+            re.search(rb'(?:":|[\[,])\s*$', before) and re.match(rb"\s*[,\]}]|\n", after) and value.isdigit()
         )
-        if is_card(match[0], label[1].decode() if label else "", quoted=not is_number):
+        if is_card(value, label[1].decode() if label else "", quoted=not is_number):
             yield Hit(start, end, PERSONAL, "a card number")

@@ -1,43 +1,27 @@
 """Decode, then search. The search also works out the replacement, so `check` and `scrub` cannot disagree."""
 
-import contextlib
-import functools
 import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from greenproof.core.finding import Unjudged
 from greenproof.formats.cassettes import compression, encodings
 from greenproof.formats.cassettes.changes import Change, changed, changed_pieces, outermost
 from greenproof.formats.cassettes.encodings import Layer, escape, from_base64, is_text, to_base64, unescape
 from greenproof.formats.cassettes.event_stream import Frame, read_frames, starts_frame
-from greenproof.formats.cassettes.streams import STREAM_HINT, find_streams
-from greenproof.formats.secrets import ANY_SHAPE, byte_options, find_tokens, linear
+from greenproof.formats.cassettes.streams import find_streams
+from greenproof.formats.secrets import Span, find_tokens, spans_of
 from greenproof.guards.cassettes import PERSONAL, SECRET, personal
+from greenproof.guards.cassettes.budget import MAX_LAYERS, STEPS_PER_LEAK, Budget
+from greenproof.guards.cassettes.hints import HINTS, has_no_hint, hints_in
 from greenproof.guards.cassettes.leak import Hit, Leak
-from greenproof.guards.cassettes.named import NAMED_HINT, find_named
+from greenproof.guards.cassettes.named import find_named
 
-MAX_LAYERS = 20
-MAX_DECODED_BYTES = 256 << 20  # over all layers of one file
-MAX_STEPS = 1_000_000
-MAX_LEAKS = 20_000
-
-_HINTS = {
-    "always": "",
-    "stream": STREAM_HINT,
-    "named": NAMED_HINT,
-    "token": ANY_SHAPE,
-    "percent": encodings.PERCENT_HINT,
-    "email": personal.EMAIL,
-    "phone": personal.PHONE,
-    "card": personal.CARD,
-}
-_HINT_NAMES = list(_HINTS)
+_SEARCHES = ("token", "named", "always", "percent", "base64", "email", "phone", "card")  # by precedence
 _PERSONAL = {"email": personal.find_emails, "phone": personal.find_phones, "card": personal.find_cards}
 _MEDIA = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF|ID3|OggS|fLaC|wOF[F2]|\x1aE\xdf\xa3|....ftyp", re.DOTALL
 )
-_UTF16 = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 _SHORTEST = 7  # no shorter text holds anything that is searched for
 
 
@@ -59,30 +43,6 @@ class Way(NamedTuple):
 class Joined(NamedTuple):
     pieces: list[bytes]
     is_whole: bool  # the pieces are certainly one body, and mean nothing by themselves
-
-
-@functools.cache
-def _hint_set() -> Any:
-    import re2
-
-    hints = re2.Set.SearchSet(byte_options())
-    for pattern in _HINTS.values():
-        hints.Add(pattern.encode())
-    hints.Compile()
-    return hints
-
-
-def _hints(data: bytes) -> list[str]:
-    """The searches worth making, known in two passes. RE2 answers nothing when it runs out of memory."""
-    found = _hint_set().Match(data)
-    hints = [_HINT_NAMES[index] for index in found] if found else _HINT_NAMES
-    # Apart from the others, as together they have so many states that building those takes longer.
-    return [*hints, "base64"] if linear(encodings.BASE64_HINT).search(data) else hints
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def _is_plain(text: str) -> bool:
-    return text.isprintable() and "\\" not in text and len(_hints(encodings.as_bytes(text))) == 1
 
 
 def _is_body(data: bytes | None, way: Way) -> bool:
@@ -108,11 +68,11 @@ class Scanner:
         self._echoes = b"|".join(map(re.escape, sorted(echoes, key=len, reverse=True)))
         self._clean: set[bytes] = set()
         self._addresses: dict[bytes, int] = {}
-        self._bytes_left, self._steps_left = MAX_DECODED_BYTES, MAX_STEPS
+        self._budget = Budget()
 
     def is_plain(self, text: str) -> bool:
         """A quick way to know that a short text holds nothing."""
-        return len(text) < _SHORTEST or (len(text) < 200 and not self._echoes and _is_plain(text))
+        return len(text) < _SHORTEST or (len(text) < 200 and not self._echoes and has_no_hint(text))
 
     def cleaned(self, data: bytes, way: Way) -> bytes:
         changes = self._changes(data, way)
@@ -124,9 +84,7 @@ class Scanner:
             if rule not in self._ignored and not (way.in_media and rule == PERSONAL):
                 self.leaks.append(Leak(rule, what, way.steps, value := data[start:end]))
                 changes.append(Change(start, end, self._stand_in(value, what, way)))
-                if len(self.leaks) > MAX_LEAKS:
-                    cause = f"it holds more than the limit of {MAX_LEAKS:,} sensitive values"
-                    raise Unjudged(cause, fix="record the cassette again with made-up data")
+                self._budget.spend(STEPS_PER_LEAK)
         return changes
 
     def joined(self, pieces: list[bytes], way: Way, *, as_text: bool = True) -> Joined:
@@ -166,10 +124,7 @@ class Scanner:
     def _changes(self, data: bytes, way: Way) -> list[Change]:
         if len(data) < _SHORTEST or data in self._clean:
             return []
-        self._bytes_left, self._steps_left = self._bytes_left - len(data), self._steps_left - 1
-        if self._bytes_left < 0 or self._steps_left < 0:
-            limit = f"{MAX_DECODED_BYTES >> 20} MiB or {MAX_STEPS:,} values"
-            raise Unjudged(f"decoding goes past the limit of {limit} for a file", fix="split the cassette")
+        self._budget.spend(1, len(data))
         changes = self._in_text(data, way) if is_text(data) else self._in_binary(data, way)
         if not changes and not way.in_media and len(data) < 1 << 20:
             self._clean.add(data)
@@ -183,11 +138,11 @@ class Scanner:
         is_media = _MEDIA.match(data) is not None
         if starts_frame(data):
             return self._in_frames(data, way.into("AWS event stream"))
-        if wrapping := None if is_media else _unwrapped(data, way.coding):
+        if wrapping := None if is_media else compression.unpack(data, way.coding):
             name, plain, wrap = wrapping
             return self._through(Layer(0, len(data), plain, wrap), way.into(name)._replace(in_binary=False))
         inner = way.into("binary")._replace(in_binary=True, in_media=is_media)
-        spans = (run.span() for run in linear(r"[\t\n\r -~]{10,}").finditer(data))
+        spans = self._budget.counted(spans_of(r"[\t\n\r -~]{10,}", data))
         return [
             Change(first + start, first + end, new)
             for first, last in spans
@@ -195,7 +150,7 @@ class Scanner:
         ]
 
     def _in_frames(self, data: bytes, way: Way) -> list[Change]:
-        frames = read_frames(data)
+        frames = list(self._budget.counted(read_frames(data)))
         payloads = [frame.payload for frame in frames]
         payloads = changed_pieces(payloads, self._changes(b"".join(payloads), way))
         new = [Frame(self.cleaned(f.headers, way), p) for f, p in zip(frames, payloads, strict=True)]
@@ -203,15 +158,15 @@ class Scanner:
 
     def _in_text(self, data: bytes, way: Way) -> list[Change]:
         """Each step blanks out what it has dealt with, so that one value is one finding."""
-        hints = _hints(data)
+        hints = hints_in(data)
         if len(hints) == 1 and b"\\" not in data and not self._echoes:
             return []
         changes, view = self._in_streams(data, way) if "stream" in hints else ([], data)
-        if strings := list(encodings.escaped_strings(view)):
+        if strings := list(self._budget.counted(encodings.escaped_strings(view))):
             view = _blanked(view, strings)
-            hints = _hints(view)
-        for search in self._searches(hints, data, way):
-            if found := search(view):
+            hints = hints_in(view)
+        for hint in _SEARCHES:
+            if hint in hints and (found := self._search(hint, view, data, way)):
                 changes, view = changes + found, _blanked(view, found)
         covered = {change.start for change in changes}
         for string in strings:
@@ -219,36 +174,39 @@ class Scanner:
                 changes += self._through(string, way.into("JSON string"))
         return outermost(changes)
 
-    def _searches(self, hints: list[str], data: bytes, way: Way) -> Iterator[Callable[[bytes], list[Change]]]:
-        def direct(find: Callable[[bytes], Iterable[Hit]]) -> Callable[[bytes], list[Change]]:
-            return lambda view: self.replaced(data, find(view), way)
+    def _search(self, hint: str, view: bytes, data: bytes, way: Way) -> list[Change]:
+        if hint == "percent":
+            self._budget.spend(view.count(b"%") // 4)
+            components = ([layer] for layer in encodings.percent_components(view))
+            return self._in_layers(components, way, "percent-encoding")
+        if hint == "base64":
+            return self._in_layers(encodings.base64_runs(view), way, "base64")
+        hits: Iterable[Hit]
+        if hint == "always":
+            copies = re.finditer(self._echoes, view) if self._echoes else ()
+            hits = (Hit(*copy.span(), SECRET, "a copy") for copy in copies)
+        elif hint == "token":
+            hits = (Hit(a, b, SECRET, what) for a, b, what in find_tokens(view, self._spans(hint, view)))
+        elif hint == "named":
+            hits = find_named(view, self._spans(hint, view), data)
+        else:
+            hits = _PERSONAL[hint](view, self._spans(hint, view))
+        return self.replaced(data, hits, way)
 
-        if "token" in hints:
-            yield direct(lambda view: (Hit(a, b, SECRET, what) for a, b, what in find_tokens(view)))
-        if "named" in hints:
-            yield direct(lambda view: find_named(view, data))
-        if self._echoes:
-            yield direct(
-                lambda view: (Hit(*m.span(), SECRET, "a copy") for m in re.finditer(self._echoes, view))
-            )
-        if "percent" in hints:
-            yield lambda view: self._in_layers(
-                ([c] for c in encodings.percent_components(view)), way, "percent-encoding"
-            )
-        if "base64" in hints:
-            yield lambda view: self._in_layers(encodings.base64_runs(view), way, "base64")
-        yield from (direct(find) for hint, find in _PERSONAL.items() if hint in hints)
+    def _spans(self, hint: str, view: bytes) -> Iterator[Span]:
+        return self._budget.counted(spans_of(HINTS[hint], view))
 
     def _in_layers(self, spans: Iterable[list[Layer]], way: Way, step: str) -> list[Change]:
         """Of each span's readings, the first that holds anything counts."""
         changes: list[Change] = []
-        for readings in spans:
+        for readings in self._budget.counted(spans):
             changes += next(filter(None, (self._through(layer, way.into(step)) for layer in readings)), [])
         return changes
 
     def _in_streams(self, data: bytes, way: Way) -> tuple[list[Change], bytes]:
         stored: dict[tuple[int, int], bytes] = {}
         done = set()
+        self._budget.spend(data.count(b'"') // 16 + data.count(b"data:") // 2)
         for name, spans, quoted in find_streams(data):
             old = [stored.get(span, data[span[0] : span[1]]) for span in spans]
             pieces = list(map(unescape, old)) if quoted else old
@@ -265,18 +223,3 @@ class Scanner:
 
 def _alphabet(encoded: bytes) -> bytes:
     return b"----" if b"-" in encoded or b"_" in encoded else b""
-
-
-def _unwrapped(data: bytes, coding: str) -> compression.Unpacked | None:
-    """Binary data that is other data, compressed or in another character encoding."""
-    if data.startswith(b"\x1f\xc2\x8b"):  # gzip, stored in JSON with a character for each byte
-        plain = data.decode(errors="replace").encode("latin-1", "replace")
-        return compression.Unpacked("Latin-1", plain, lambda new: new.decode("latin-1").encode())
-    if data.startswith(b"\x1f\xef\xbf\xbd\x08"):
-        raise Unjudged("a gzip body was damaged by being stored as text", fix="record the cassette again")
-    if codec := _UTF16.get(data[:2]):
-        with contextlib.suppress(UnicodeError):
-            return compression.Unpacked(
-                "UTF-16", data.decode(codec).encode(), lambda new: new.decode().encode(codec)
-            )
-    return compression.unpack(data, coding)
