@@ -16,7 +16,7 @@ from greenproof.formats.actions.expressions import (
 )
 from greenproof.formats.actions.functions import CONVERSIONS, MISSING, TESTS, format_text, member, to_json
 from greenproof.formats.actions.logic import FALSE, TRUE
-from greenproof.formats.actions.trials import MAX_COMBINATIONS, Variants, outcome_of
+from greenproof.formats.actions.trials import MAX_COMBINATIONS, Predicate, Variants, outcome_of
 from greenproof.formats.actions.values import UNKNOWN, is_truthy, scalar, to_text
 from greenproof.formats.actions.world import Choice, Deferred, Partial, Unknown, World, options_of
 from greenproof.formats.yaml_tree import Node
@@ -83,6 +83,8 @@ class Scope:
         return {key: self.text(node) for key, node in (mapping.entries if mapping else {}).items()}
 
     def as_text(self, value: Any) -> Any:
+        if isinstance(value, Choice) and value.is_result:
+            return value
         return self._each(lambda v: v if isinstance(v, Unknown | Deferred) else to_text(v), value)
 
     def allows(self, condition: Node | None) -> int:
@@ -237,9 +239,6 @@ class Scope:
         return unknowns.passes(self.world, unknown, key, _phrase(op, left, right), test)
 
     def _tried(self, test: Callable[..., bool], *args: Any, op: str = "") -> int:
-        def outcomes(plain: list[Any]) -> list[bool]:
-            return [False, True] if UNKNOWN in to_json(plain) else [test(*plain)]
-
         sides = tuple(map(_identity, args))
         key = (test, frozenset(sides) if op == "==" else sides)
         if key not in self.world.memo:
@@ -247,7 +246,7 @@ class Scope:
                 words = _phrase(op, *args)
                 self.world.memo[key] = self.world.maybe(f"`{words}` is true", f"`{words}` is false")
             else:
-                self.world.memo[key] = self.world.where(outcome_of(self.world, outcomes, args), bool)
+                self.world.memo[key] = self.world.where(outcome_of(self.world, Predicate(test), args), bool)
         statement: int = self.world.memo[key]
         return statement
 

@@ -193,7 +193,7 @@ def parse_condition(text: str, contexts: frozenset[str] = CONTEXTS) -> Expr:
         if not tree.value.strip():
             return Expr("success")
         tree = parse_expression(tree.value, contexts)
-    return tree if calls_status(tree) else Expr("&&", (Expr("success"), tree))
+    return tree if calls_status(tree) else Expr("&&", (Expr("success"), tree), depth=tree.depth + 1)
 
 
 def calls_status(tree: Expr) -> bool:

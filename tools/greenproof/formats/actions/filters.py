@@ -72,7 +72,7 @@ def telling_names(patterns: Iterable[str], fragments: Iterable[str]) -> list[str
     stems = [name for pattern in patterns for name in examples(pattern)]
     stems += [re.sub(r"^(refs)?/(heads|tags)/", "", text) for text in fragments]
     stems = list(dict.fromkeys(["other", *stems]))
-    near = [name for stem in stems for name in (f"{stem}x", f"x{stem}", f"x{stem}x", f"{stem}/x")]
+    near = [name for stem in stems for name in (f"{stem}x", f"x{stem}", f"x{stem}x", f"{stem}/x", stem[:-1])]
     pairs = [f"{first}x{second}" for first, second in itertools.permutations(stems[1:MAX_PAIRED], 2)]
     # Expressions ignore case, and a branch that differs from another only by case is not worth an alarm.
     return [name for name in dict.fromkeys([*stems, *near, *pairs]) if not _INVALID_NAME.search(name)]

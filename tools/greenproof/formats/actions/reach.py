@@ -71,6 +71,7 @@ def ref_names(project: Project, workflow: Workflow, more_patterns: list[str]) ->
             for f in fragments
             if f in form
         ]
+        tests += [(f, False, False, False) for f in fragments if any(form in f for form in forms)]
         matches = [(glob_matches(name, pattern), name_matches(name, pattern)) for pattern in patterns]
         by_behaviour.setdefault((*tests, *matches), name)
     return list(by_behaviour.values())

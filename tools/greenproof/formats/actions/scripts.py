@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from greenproof.core.finding import Problem
 from greenproof.core.project import Project
@@ -16,6 +17,7 @@ from greenproof.formats.actions.model import Action, Step
 from greenproof.formats.actions.surroundings import footprint
 from greenproof.formats.actions.trials import Variants, outcome_of
 from greenproof.formats.actions.values import UNKNOWN, to_text
+from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
 
 if TYPE_CHECKING:
@@ -36,12 +38,6 @@ class Ending(Struct, frozen=True):
     doubt: Problem | None = None
     unread: Problem | None = None  # code that cannot be read ran
     deliberate: bool = False  # it fails by its own decision
-
-
-class ScriptRun(Struct):
-    ending: Any = None  # an Ending, or a Choice of them
-    exits: dict[Ending, Exit] = field(default_factory=dict)  # one example of each, for its words
-    commands: list[Command] = []
 
 
 def holds_results(scope: Scope, value: Any) -> bool:
@@ -90,45 +86,61 @@ def _rank(ending: Ending) -> tuple[Any, ...]:
     return (not ending.ok, len(ending.failed), -len(ending.passed), ending.doubt is not None)
 
 
-def run_script(
-    project: Project, scope: Scope, step: Step, script: Node, goals: tuple[str, ...]
-) -> tuple[ScriptRun, bool]:
-    """Also whether the results of needed jobs reach the script."""
-    from greenproof.formats.shell import run_step
+class ScriptRun:
+    def __init__(
+        self, project: Project, scope: Scope, step: Step, script: Node, goals: tuple[str, ...]
+    ) -> None:
+        self.project, self.step, self.script, self.goals = project, step, script, goals
+        self.exits: dict[Ending, Exit] = {}  # an example of each, for its words
+        self.commands: list[Command] = []
+        self._verdicts: set[frozenset[bool]] = set()
+        text = script.text or ""
+        with located(script.place):
+            fills = {inner.strip(): scope.evaluate(parse_expression(inner)) for inner in embedded(text)}
+        env = _environment(scope, text)
+        if isinstance(step.owner, Action):
+            folder = posixpath.dirname(
+                os.path.relpath(project.root / step.node.path, project.top).replace(os.sep, "/")
+            )
+            env["GITHUB_ACTION_PATH"] = fills["github.action_path"] = f"{WORKSPACE}/{folder}"
+        setting = [scope.text(step.run_setting(key)) for key in ("shell", "working-directory")]
+        self.is_told_results = holds_results(scope, [fills, env])
+        self.ending = outcome_of(scope.world, self, [fills, env, setting])  # an Ending, or a Choice of them
 
-    text, found = script.text or "", ScriptRun()
-    with located(script.place):
-        fills = {inner.strip(): scope.evaluate(parse_expression(inner)) for inner in embedded(text)}
-    env = _environment(scope, text)
-    if isinstance(step.owner, Action):
-        env["GITHUB_ACTION_PATH"] = posixpath.dirname(
-            posixpath.relpath(project.root / step.node.path, project.top)
-        )
-        fills |= {key: env["GITHUB_ACTION_PATH"] for key in fills if key == "github.action_path"}
-    setting = [scope.text(step.run_setting(key)) for key in ("shell", "working-directory")]
-    stated = [fact.command for fact in project.settings.workflows.assume if fact.command]
+    @property
+    def is_swayed(self) -> bool:
+        """Whether what it is given changes whether it can fail on purpose."""
+        return len(self._verdicts) > 1
 
-    def endings(plain: list[Any], *, is_real: bool = True) -> list[Ending]:
+    def _follow(self, plain: list[Any]) -> tuple[Outcome, dict[Ending, Exit]]:
+        from greenproof.formats.shell import run_step
+
         filled, variables, (shell, folder) = plain
         outcome = run_step(
-            project,
-            script,
+            self.project,
+            self.script,
             shell=_plain(shell) or None,
             windows=variables["RUNNER_OS"] == "Windows",
             cwd=_plain(folder),
             env={name: _plain(value) for name, value in variables.items()},
             fill=lambda inner: _plain(filled.get(inner.strip(), UNKNOWN)),
-            goals=goals,
+            goals=self.goals,
         )
-        exits = {_ending(outcome, end, stated, step.id is not None): end for end in reversed(outcome.exits)}
-        if is_real:
-            found.exits = exits | found.exits
-            found.commands += outcome.commands if goals else []
-        footprint(project).reads |= outcome.reads
+        footprint(self.project).reads |= outcome.reads
+        stated = [fact.command for fact in self.project.settings.workflows.assume if fact.command]
+        exits = {_ending(outcome, end, stated, bool(self.step.id)): end for end in reversed(outcome.exits)}
+        return outcome, exits
+
+    def outcomes(self, plain: Any) -> list[Ending]:
+        outcome, exits = self._follow(plain)
+        self.exits = exits | self.exits
+        self.commands += outcome.commands if self.goals else []
+        self._verdicts.add(frozenset(end.ok for end in exits if end.ok or end.deliberate))
         return sorted(exits, key=_rank) or [Ending(False)]
 
-    def rules_out(plain: list[Any], claimed: Ending) -> bool:
-        return all(end.ok != claimed.ok and not end.doubt for end in endings(plain, is_real=False))
+    def bounds(self, plain: Any) -> list[Ending] | None:
+        exits = self._follow(plain)[1]
+        return None if any(end.doubt for end in exits) else sorted(exits, key=_rank)
 
-    found.ending = outcome_of(scope.world, endings, [fills, env, setting], rules_out)
-    return found, holds_results(scope, [fills, env])
+    def are_alike(self, first: Ending, second: Ending) -> bool:
+        return first.ok == second.ok

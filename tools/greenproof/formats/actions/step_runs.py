@@ -15,7 +15,7 @@ from greenproof.formats.actions.gate_actions import GATE_ACTIONS, Verdict, alway
 from greenproof.formats.actions.logic import FALSE, TRUE
 from greenproof.formats.actions.model import Action, Step, local_action
 from greenproof.formats.actions.needs import READS_RESULTS, scalars
-from greenproof.formats.actions.scripts import Ending, ScriptRun, holds_results, run_script
+from greenproof.formats.actions.scripts import Ending, ScriptRun, holds_results
 from greenproof.formats.actions.world import Partial, Unknown, options_of
 from greenproof.formats.yaml_tree import Node
 
@@ -103,7 +103,8 @@ class Steps:
 
     def _perform(self, scope: Scope, run: StepRun) -> Any:
         step = run.step
-        run.sees_results = READS_RESULTS.search(step.node.text_at("if") or "") is not None
+        texts = (*scalars(step.node), *scalars(step.owner.node.get("env")))
+        run.sees_results = any(map(READS_RESULTS.search, texts))
         outputs: Any = Partial(f"steps.{step.id}.outputs")
         script = step.input("command") if step.action in _RETRY_ACTIONS else step.node.get("run")
         if facts := list(stated_about(self.project, step.uses, step.id, step.name)):
@@ -134,8 +135,8 @@ class Steps:
     def _script(self, scope: Scope, run: StepRun, script: Node) -> Any:
         world, facts = self.world, [fact for fact in self.project.settings.workflows.assume if fact.command]
         goals = (*self.goals, *(fact.command for fact in facts if fact.command))
-        run.script, is_fed = run_script(self.project, scope, run.step, script, goals)
-        run.sees_results |= is_fed
+        run.script = ScriptRun(self.project, scope, run.step, script, goals)
+        run.sees_results |= run.script.is_told_results
         ok, endings = [], options_of(run.script.ending)
         for holds, ending in endings:
             if ending.ok:

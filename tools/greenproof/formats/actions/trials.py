@@ -7,14 +7,14 @@ runs that a search proposes. Each refusal becomes a law about the values that ca
 import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from greenproof.formats.actions.expressions import ExpressionError
-from greenproof.formats.actions.functions import from_json
-from greenproof.formats.actions.logic import TRUE, Scenario, SearchLimit
+from greenproof.formats.actions.functions import from_json, to_json
+from greenproof.formats.actions.logic import FALSE, TRUE, Scenario, SearchLimit
 from greenproof.formats.actions.unknowns import as_texts
 from greenproof.formats.actions.values import UNKNOWN
-from greenproof.formats.actions.world import Choice, Deferred, Partial, Unknown, World, value_in
+from greenproof.formats.actions.world import Choice, Deferred, Partial, Unknown, World, options_of, value_in
 
 MAX_COMBINATIONS = 64
 Point = tuple[int | None, ...]  # the option taken of each choice, or None for unknown text
@@ -64,7 +64,7 @@ class Variants:
 
     def each(self) -> list[tuple[int, Any]]:
         points = itertools.product(*(range(len(choice.options)) for choice in self.choices))
-        return [(holds, self.at(point)) for point in points if (holds := self.statement(point)) != -TRUE]
+        return [(holds, self.at(point)) for point in points if (holds := self.statement(point)) != FALSE]
 
 
 def _applied(function: Callable[..., Any], args: list[Any]) -> Any:
@@ -80,24 +80,36 @@ def _with(point: Point, position: int, option: int | None) -> Point:
     return (*point[:position], option, *point[position + 1 :])
 
 
+class Trial(Protocol):
+    def outcomes(self, plain: Any) -> Sequence[Hashable]:
+        """What the function can give for this value, the most usual first."""
+
+    def bounds(self, plain: Any) -> Sequence[Hashable] | None:
+        """All that it can give however the unknown text in the value is filled. None if that is not known."""
+
+    def are_alike(self, first: Any, second: Any) -> bool:
+        """Whether two outcomes could be the same, once unknown text is filled."""
+
+
 class _Inspector:
-    def __init__(
-        self,
-        variants: Variants,
-        function: Callable[[Any], Sequence[Hashable]],
-        rules_out: Callable[[Any, Any], bool],
-    ) -> None:
-        self.variants, self.function, self.rules_out = variants, function, rules_out
+    def __init__(self, variants: Variants, trial: Trial) -> None:
+        self.variants, self.trial = variants, trial
         self.tried: dict[Point, Sequence[Hashable]] = {}
         self.usual: Point = (0,) * len(variants.choices)
         samples = [self.usual, *(p for i in range(len(self.usual)) for p in self._neighbours(self.usual, i))]
         samples += [self._filled((None,) * len(self.usual), option) for option in (1, 2, 3)]
         self.domain = list(dict.fromkeys(outcome for point in samples for outcome in self._outcomes(point)))
+        wide = trial.bounds(variants.at((None,) * len(self.usual))) or ()
+        self.domain += [o for o in wide if not any(trial.are_alike(o, known) for known in self.domain)]
         self.outcome = variants.world.pick(self.domain)
+
+    def _rules_out(self, point: Point, claimed: Hashable) -> bool:
+        bounds = self.trial.bounds(self.variants.at(point))
+        return bounds is not None and not any(self.trial.are_alike(claimed, outcome) for outcome in bounds)
 
     def _outcomes(self, point: Point) -> Sequence[Hashable]:
         if point not in self.tried:
-            self.tried[point] = self.function(self.variants.at(point))
+            self.tried[point] = self.trial.outcomes(self.variants.at(point))
         return self.tried[point]
 
     def _neighbours(self, point: Point, position: int) -> list[Point]:
@@ -122,10 +134,10 @@ class _Inspector:
         """A few values with which the outcome is impossible, whatever the others are."""
         for position in filter(point.__getitem__, range(len(point))):
             alone = _with((None,) * len(point), position, point[position])
-            if self.rules_out(self.variants.at(alone), claimed):
+            if self._rules_out(alone, claimed):
                 return alone
         for position in range(len(point)):
-            if self.rules_out(self.variants.at(wider := _with(point, position, None)), claimed):
+            if self._rules_out(wider := _with(point, position, None), claimed):
                 point = wider
         return point if len(point) - point.count(None) <= 3 else None
 
@@ -144,21 +156,26 @@ class _Inspector:
         return cause if covers and holds else point
 
 
-def outcome_of(
-    world: World,
-    function: Callable[[Any], Sequence[Hashable]],
-    value: Any,
-    rules_out: Callable[[Any, Any], bool] = lambda value, outcome: False,
-) -> Any:
-    """One of the outcomes that `function(plain value)` lists, the most usual first.
+class Predicate:
+    """A test of some values, as a trial."""
 
-    `rules_out(value with unknown text, outcome)` may prove that no filling of the text gives the outcome.
-    """
+    def __init__(self, test: Callable[..., bool]) -> None:
+        self.test = test
+
+    def outcomes(self, plain: Any) -> Sequence[Hashable]:
+        return [False, True] if UNKNOWN in to_json(plain) else [self.test(*plain)]
+
+    bounds = outcomes
+
+    def are_alike(self, first: Any, second: Any) -> bool:
+        return first is second
+
+
+def outcome_of(world: World, trial: Trial, value: Any) -> Any:
     variants = Variants(world, value)
     if variants.count <= MAX_COMBINATIONS or len(variants.choices) == 1:
-        possible = world.choice((holds, tuple(function(plain))) for holds, plain in variants.each())
-        options = possible.options if isinstance(possible, Choice) else [(TRUE, possible)]
-        return world.choice((holds, world.pick(outcomes)) for holds, outcomes in options)
-    inspector = _Inspector(variants, function, rules_out)
+        possible = world.choice((holds, tuple(trial.outcomes(plain))) for holds, plain in variants.each())
+        return world.choice((holds, world.pick(outcomes)) for holds, outcomes in options_of(possible))
+    inspector = _Inspector(variants, trial)
     world.inspectors.append(inspector)
     return inspector.outcome

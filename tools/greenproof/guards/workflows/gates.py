@@ -1,5 +1,6 @@
 """Aggregate gates: jobs of a pull-request workflow that turn their needs' results into one verdict."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -17,8 +18,9 @@ from greenproof.formats.actions.filters import patterns_of, telling_names
 from greenproof.formats.actions.gate_actions import GATE_ACTIONS
 from greenproof.formats.actions.job_runs import JobRun, Run
 from greenproof.formats.actions.logic import FALSE
-from greenproof.formats.actions.model import Job, Step, Workflow
+from greenproof.formats.actions.model import Job, Step, Workflow, called_workflow
 from greenproof.formats.actions.needs import READS_RESULTS, weighs_results
+from greenproof.formats.actions.step_runs import StepRun
 from greenproof.formats.actions.surroundings import main_branch
 from greenproof.guards.workflows.counterexample import judging
 from greenproof.guards.workflows.leaks import Check, leaks
@@ -66,30 +68,22 @@ def _does_other_work(job: JobRun) -> bool:
     )
 
 
+def _refuses(job: JobRun, run: StepRun) -> bool:
+    """Whether the step is seen to fail on purpose because of a result."""
+    if run.ok == FALSE:
+        conditions = [holder.node.text_at("if") or "" for holder in (job.job, run.step)]
+        return any(READS_RESULTS.search(text) or "failure()" in text for text in conditions)
+    return run.sees_results and not run.is_guessed and (run.script.is_swayed if run.script else run.decides)
+
+
 def _is_gate(job: JobRun) -> bool:
-    steps = [step for leg in job.legs for step in leg.steps]
-    if any(step.step.action in GATE_ACTIONS for step in steps):
+    if "github." in (job.job.node.text_at("if") or "") and job.scope.world.find(job.starts) is None:
+        return False  # it is there for other events
+    steps = [run for leg in job.legs for run in leg.steps]
+    if any(run.step.action in GATE_ACTIONS for run in steps):
         return True
-    if job.starts == FALSE:
-        return False
-    if _sounds_like_gate(job.job):
-        return _refuses(job) or not _does_other_work(job)
-    return _refuses(job) and not _does_other_work(job)
-
-
-def _refuses(job: JobRun) -> bool:
-    """Whether it is seen to fail on purpose because of a result, which takes a step that can be read."""
-    world, steps = job.scope.world, [step for leg in job.legs for step in leg.steps]
-    on_results = READS_RESULTS.search(job.job.node.text_at("if") or "") or "failure()" in (
-        job.job.node.text_at("if") or ""
-    )
-    return (
-        any(
-            step.decides and not step.is_guessed and (step.sees_results or (on_results and step.ok == FALSE))
-            for step in steps
-        )
-        and world.find(job.starts, job.any_failed) is not None
-    )
+    signs = (_sounds_like_gate(job.job), any(_refuses(job, run) for run in steps), not _does_other_work(job))
+    return sum(signs) >= 2
 
 
 def pull_request_events(project: Project, workflow: Workflow) -> Iterator[Event]:
@@ -104,18 +98,26 @@ def pull_request_events(project: Project, workflow: Workflow) -> Iterator[Event]
 
 def judge_gates(project: Project, workflow: Workflow, covered: set[Job], judgement: Judgement) -> list[Job]:
     """The gates that it found. Those in `covered` are judged as part of a required check."""
-    candidates = [job for job in workflow.jobs.values() if job not in covered and _may_be_gate(project, job)]
+
+    @functools.cache
+    def holds_candidate(job: Job) -> bool:
+        callee = called_workflow(project, job)
+        return any(map(holds_candidate, callee.jobs.values())) if callee else _may_be_gate(project, job)
+
+    candidates = [job for job in workflow.jobs.values() if job not in covered and holds_candidate(job)]
     gates: dict[Job, None] = {}
     for event in pull_request_events(project, workflow) if candidates else []:
-        run = Run(event, set(candidates).__contains__)
-        for job in candidates:
+        run, guarded = Run(event, holds_candidate), set[Job]()
+        # Any failure inside a call fails its caller, so a gate in there matters only with none above it.
+        for job in (job for job in reversed(candidates) if not (job.uses and job in guarded)):
             with judging(judgement, job.place):
-                gate = run.top.job(job)
+                inner = [each for each in run.top.job(job).inner() if _may_be_gate(project, each.job)]
                 # Its own repository is the one that a workflow names, and no reason to ask for settings.
                 run.world.laws += [-node for node, doubt in run.world.doubts.items() if doubt.place is None]
-                if _is_gate(gate):
-                    gates[job] = None
-                    _judge_gate(Check(gate, job.id), judgement)
+                for gate in filter(_is_gate, inner):
+                    gates[gate.job] = None
+                    guarded.update(gate.job.ancestors())
+                    _judge_gate(Check(gate, gate.name), judgement)
     return list(gates)
 
 

@@ -145,7 +145,11 @@ def _unmet(
             fix = f"put it after that step, and let its `if` require: steps.{name}.outcome == 'success'"
             yield found.finding("starts-too-soon", story, start.place, fix, key=key)
     unmet_by = {job: world.any(-job.reads("success"), job.fails_wholly) for job in jobs}
-    if found := search(run, world.all(start.holds, world.any(*unmet_by.values())), start.place, judgement):
+    statement = world.all(start.holds, world.any(*unmet_by.values()))
+    uncancelled = world.all(statement, *(-job.cancelled for job in jobs))  # makes the plainer story
+    if found := search(run, uncancelled, start.place, judgement) or search(
+        run, statement, start.place, judgement
+    ):
         story, where, fix = _too_soon(found, start, next(job for job in jobs if found[unmet_by[job]]))
         yield found.finding("starts-too-soon", story + against, where, fix, key=key, about=start.job)
 
