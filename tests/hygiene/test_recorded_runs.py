@@ -12,9 +12,9 @@ from greenproof.core.project import Project
 A, B = "tests/test_a.py::test_429[a::b]", "tests/test_a.py::TestRetry::test_429_twice"
 
 
-def record(repo, outcomes=None, mode="guarded", left_out=(), wrote=()):
+def record(repo, outcomes=None, mode="guarded", left_out=(), wrote=(), **session):
     receipt = Receipt(command="pytest", mode=mode, isolation="kernel", exit_code=0)
-    receipt.sessions = [Session(outcomes=outcomes or {}, left_out=list(left_out))]
+    receipt.sessions = [Session(outcomes=outcomes or {}, left_out=list(left_out), **session)]
     receipt.metric_files = {f: hashlib.sha256((repo.path / f).read_bytes()).hexdigest() for f in wrote}
     save_receipt(Project(repo.path), receipt)
     return repo
@@ -68,6 +68,10 @@ def test_what_a_row_selects(repo, tests, passed):
 )
 def test_one_test_that_does_not_count_breaks_the_row(repo, outcome, words):
     assert f"{B} {words}" in why_unproven(record(row(repo, "*429*"), {A: "passed", B: outcome}))
+
+
+def test_a_skipped_subtest_breaks_the_row(repo):
+    assert f"{B} was skipped" in why_unproven(record(row(repo, B), {B: "passed"}, partly_skipped=[B]))
 
 
 def test_each_pattern_of_a_list_needs_a_test(repo):

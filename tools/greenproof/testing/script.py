@@ -7,13 +7,18 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, NoReturn, Self, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeAlias, TypeVar, cast
 
 import pytest
 
 from greenproof.testing.steps import Raises, Returns, Streams
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    T = typing_extensions.TypeVar("T", default=Any)  # so that `Script(KeyError)` needs no annotation
+else:
+    T = TypeVar("T")
 Step: TypeAlias = T | Returns[T] | Streams[Any] | Raises | BaseException | type[BaseException]
 _Playable: TypeAlias = Returns[Any] | Streams[Any] | Raises
 # With a fake clock, a loop that retries on any Exception would never end.

@@ -61,8 +61,9 @@ def _faults(project: Project, runs: list[Receipt], suite: Suite) -> dict[str, st
     """Why each known test does not count, or None."""
     outcomes: dict[str, set[Outcome]] = defaultdict(set)
     for session in (session for run in runs for session in run.sessions):
+        partly_skipped = set(session.partly_skipped)
         for test, outcome in session.outcomes.items():
-            outcomes[test].add(outcome)
+            outcomes[test].add("skipped" if outcome == "passed" and test in partly_skipped else outcome)
     listed = {row.id for row in load_register(project).rows}
     faults: dict[str, str | None] = dict.fromkeys(_not_run(runs, suite, set(outcomes)), "did not run")
     for test, seen in outcomes.items():
