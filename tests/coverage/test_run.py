@@ -168,6 +168,16 @@ def test_beside_the_projects_own_start_up_variable(repo):
     assert sorted(data.lines(str(repo.path / "app/a.py"))) == [1, 2, 3]
 
 
+@pytest.mark.parametrize("option", ["concurrency = multiprocessing", "patch = fork, _exit"])
+def test_beside_a_measurement_that_follows_forks(repo, option):
+    pool = "import multiprocessing as m, app.a\nwith m.get_context('fork').Pool(2) as p:\n    p.map(app.a.f0, [0, 1], 1)"
+    repo.write(
+        {".coveragerc": f"[run]\nsource = app\nparallel = yes\nsigterm = yes\n{option}", "main.py": pool}
+    )
+    run(repo, "coverage run main.py")
+    assert counts(repo.check("coverage")) == [(4, 4), (2, 2)]
+
+
 def test_greenlets_do_not_confuse_the_tracer(repo):
     pytest.importorskip("greenlet")
     away = """

@@ -5,7 +5,8 @@ import functools
 import os
 import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,6 +14,7 @@ from coverage import Coverage, CoverageData, CoveragePlugin
 
 from greenproof.core.measuring import CONFIG_VARIABLE, THEIR_CONFIG_VARIABLE, scope, without_overrides
 from greenproof.core.measuring.guest import Guest
+from greenproof.core.measuring.patterns import literal
 
 # A guest's own tracer sees nothing, so it would give these wrongly.
 EMPTY_WARNINGS = ["no-data-collected", "module-not-measured", "module-not-imported", "module-not-python"]
@@ -34,13 +36,31 @@ def _wrap(owner: object, name: str, around: Callable[..., Any]) -> None:
     setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: around(original, *args, **kwargs)))
 
 
+@contextlib.contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Put off SIGTERM. A pool sends it just as its workers save, and a save within a save loses the data."""
+    handler, received = signal.getsignal(signal.SIGTERM), []
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def put_off(*_: object) -> None:
+        received.append(True)
+
+    signal.signal(signal.SIGTERM, put_off)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+        if received:
+            signal.raise_signal(signal.SIGTERM)
+
+
 class Measurement(CoveragePlugin):
     def __init__(self) -> None:
         self.ours: list[Coverage] = []  # the one that start-up began, then a stand-in for each guest
         self.guests: dict[Coverage, tuple[Guest, Coverage]] = {}
         self.inherited: Guest | None = None
-        self.saving_in: int | None = None  # a process id, as a fork copies this object
-        self.terminated = False
 
     def configure(self, config: Any) -> None:
         if sys.version_info < (3, 14):  # from then on the default tracer needs no telling
@@ -54,6 +74,7 @@ class Measurement(CoveragePlugin):
         _wrap(Coverage, "stop", self._stop)
         _wrap(Coverage, "save", self._save)
         _wrap(Coverage, "switch_context", self._switch_context)
+        _wrap(Coverage, "current", self._current)
         for name in ("_exit", "execv", "execve"):
             _wrap(os, name, self._leave)
         if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
@@ -88,16 +109,20 @@ class Measurement(CoveragePlugin):
         if coverage in self._find_ours() or coverage in self.guests:
             return start(coverage)
         env, config = os.environ, os.environ.get(CONFIG_VARIABLE)
+        omit: Any = coverage.get_option("run:omit")  # its tracer runs for a moment, in this file
+        coverage.set_option("run:omit", [*(omit or ()), f"{literal(os.path.dirname(__file__))}/*"])
         start(coverage)
         if config and env[CONFIG_VARIABLE] != config:  # `patch = subprocess`
             env[THEIR_CONFIG_VARIABLE], env[CONFIG_VARIABLE] = env[CONFIG_VARIABLE], config
         guest = Guest(coverage)
         coverage.set_option("run:disable_warnings", [*guest.option("disable_warnings"), *EMPTY_WARNINGS])
-        stand_in = self._stand_in(guest)
-        self.guests[coverage] = (guest, stand_in)
-        self.ours.append(stand_in)
-        return start(stand_in)
+        with _undisturbed():
+            stand_in = self._stand_in(guest)
+            self.guests[coverage] = (guest, stand_in)
+            self.ours.append(stand_in)
+            return start(stand_in)
 
+    @_undisturbed()
     def _stop(self, stop: Callable[[Coverage], None], coverage: Coverage) -> None:
         ours = self._find_ours()
         if pair := self.guests.pop(coverage, None):
@@ -110,10 +135,15 @@ class Measurement(CoveragePlugin):
         if coverage in ours[:1]:
             self.save()  # coverage.py does not, once the process has made any other `Coverage`
 
+    @_undisturbed()
     def _save(self, save: Callable[[Coverage], None], coverage: Coverage) -> None:
         if pair := self.guests.get(coverage):
             pair[0].feed(pair[1].get_data(), coverage.get_data())
         save(coverage)
+
+    def _current(self, current: Callable[[], Coverage | None], *_: object) -> Coverage | None:
+        top = current()
+        return next((guest for guest, (_, stand_in) in self.guests.items() if stand_in is top), top)
 
     def _switch_context(self, switch: Callable[[Coverage, str], Any], coverage: Coverage, name: str) -> Any:
         return switch(self.guests[coverage][1] if coverage in self.guests else coverage, name)
@@ -123,21 +153,17 @@ class Measurement(CoveragePlugin):
         if guest := self.inherited:
             guest.feed(data, CoverageData(os.path.join(guest.cwd, guest.option("data_file")), suffix=True))
 
+    @_undisturbed()
     def save(self) -> None:
-        self.saving_in = os.getpid()
         for coverage in self._find_ours():
             with contextlib.suppress(Exception):  # the run may be over, and its folder gone
                 self._write(coverage)
-        self.saving_in = None
-        if self.terminated:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGTERM)
 
     def _leave(self, leave: Callable[..., None], *args: Any, **kwargs: Any) -> None:
         self.save()
         leave(*args, **kwargs)
 
     def _terminate(self, *_: object) -> None:
-        self.terminated = True
-        if self.saving_in != os.getpid():  # or the save that this interrupted ends the process
-            self.save()
+        self.save()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
