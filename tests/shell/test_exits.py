@@ -1,8 +1,10 @@
 """Whether a step can pass although its command failed or did not run."""
 
+import json
+
 import pytest
 
-from greenproof.formats.shell import jq_filter
+from greenproof.formats.shell import jq_filter, jq_worker
 from support.shell import follow, needs, status, verdict
 
 SCRIPTS = {
@@ -325,3 +327,11 @@ def test_writes_to_the_runner(tmp_path):
 def test_many_independent_conditions_stay_decidable(tmp_path):
     script = "".join(f'if [ "${{{{ a.b{n} }}}}" = 1 ]; then F="$F -{n}"; fi\n' for n in range(14))
     assert verdict(follow(tmp_path, script + "pytest $F")) == "proves"
+
+
+@pytest.mark.parametrize(
+    ("program", "expected"), [(". + 1", "[2]"), ("range(9)", "null"), ("nonsense(", "null")]
+)
+def test_the_jq_worker_bounds_its_results(program, expected, monkeypatch):
+    monkeypatch.setattr(jq_worker, "MAX_RESULTS", 8)
+    assert jq_worker.answer(json.dumps([program, 1])) == expected

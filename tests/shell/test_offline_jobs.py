@@ -151,3 +151,18 @@ def test_without_settings_plain_pytest_is_not_guarded(repo):
 
 def test_does_not_apply_without_an_offline_job(repo):
     assert judge(repo, workflow(env(KEY), "- run: pytest"), "").area("offline")["status"] == "not-applicable"
+
+
+def test_actions_that_multiply_are_refused(repo):
+    uses = [f"uses: ./a{level}" for level in range(8)]
+    files = {
+        f"a{n}/action.yml": f"runs: {{using: composite, steps: [{', '.join([uses[n + 1]] * 9)}]}}"
+        for n in range(7)
+    }
+    result = judge(repo, workflow(steps=f"{RUN}\n- {uses[0]}"), files=files)
+    assert (result.code, "limit of 10,000 steps" in result.out) == (2, True)
+
+
+def test_secrets_for_a_remote_workflow_are_a_finding_and_not_a_doubt(repo):
+    result = judge(repo, "on: push\npermissions: {}\njobs: {test: {uses: a/b/c.yml@v1, secrets: inherit}}")
+    assert (result.code, result.rules) == (1, ["offline/secret-in-job"])

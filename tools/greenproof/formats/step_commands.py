@@ -4,23 +4,23 @@ import contextlib
 import os
 import posixpath
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from greenproof.core.finding import Unjudged
-from greenproof.core.project import Project
+from greenproof.core.project import Project, once
 from greenproof.formats.actions.evaluate import render
 from greenproof.formats.actions.matrix import legs
 from greenproof.formats.actions.model import Job, Step, Workflow
-from greenproof.formats.actions.values import UNKNOWN as GAP
+from greenproof.formats.actions.values import UNKNOWN
 from greenproof.formats.shell.journal import word_at
 from greenproof.formats.shell.results import Outcome
 from greenproof.formats.shell.script import Script, filled, with_gaps, written
 from greenproof.formats.shell.step import follow
-from greenproof.formats.shell.text import UNKNOWN
+from greenproof.formats.shell.text import is_known
 from greenproof.formats.shell.tree import WORKSPACE, Tree
 from greenproof.formats.steps import Listing, WorkflowListing, action_of, callee_of
 from greenproof.formats.yaml_tree import Node
@@ -35,11 +35,24 @@ class _Scope(Struct):
     action_path: str = ""
 
 
-def _scalars(node: Node | None) -> Iterator[Node]:
-    if node is not None:
-        yield from [node] if node.text else ()
-        for child in (*node.items, *node.entries.values()):
-            yield from _scalars(child)
+@once
+def _scalars(project: Project, node: Node | None) -> dict[str, Node]:
+    """The first node of each text."""
+    found = {node.text: node} if node and node.text else {}
+    for child in reversed((*node.items, *node.entries.values())) if node else ():
+        found |= _scalars(project, child)
+    return found
+
+
+def _contexts(expression: str, scope: _Scope) -> dict[str, Any]:
+    """A context is left out, and so unknown, if the expression reads something unknown in it."""
+    contexts: dict[str, Any] = {} if scope.matrix is None else {"matrix": scope.matrix}
+    for title, values in (("env", scope.env), ("inputs", scope.inputs)):
+        names = re.findall(rf"\b{title}\.([\w-]+)", expression)
+        if values is not None and all(name in values and is_known(values[name]) for name in names):
+            booleans = {"true": True, "false": False} if title == "inputs" else {}
+            contexts[title] = {name: booleans.get(value, value) for name, value in values.items()}
+    return contexts
 
 
 class _Lister:
@@ -64,24 +77,11 @@ class _Lister:
             return value
         if not re.search(r"(?i)\b(matrix|inputs|env)\b|^['\d]", expression):
             return None
-        known = {"env": scope.env, "inputs": scope.inputs}
-        contexts: dict[str, Any] = {
-            title: {
-                key: {"true": True, "false": False}.get(value, value) if title == "inputs" else value
-                for key, value in values.items()
-            }
-            for title, values in known.items()
-            if values is not None
-            and all(
-                name in values and not UNKNOWN.search(values[name])
-                for name in re.findall(rf"\b{title}\.([\w-]+)", expression)
-            )
-        }
-        value = render(
-            f"${{{{ {expression} }}}}", contexts | ({} if scope.matrix is None else {"matrix": scope.matrix})
+        value = render(f"${{{{ {expression} }}}}", _contexts(expression, scope))
+        source = (
+            _scalars(self.project, scope.job.node.get("strategy")).get(value) if context == "matrix" else None
         )
-        sources = _scalars(scope.job.node.get("strategy")) if context == "matrix" else ()
-        return next((written(self.project, node) for node in sources if node.text == value), value)
+        return written(self.project, source) if source else value
 
     def text(self, node: Node | None, scope: _Scope) -> str:
         return filled(written(self.project, node), lambda each: self.fill(each, scope)) if node else ""
@@ -139,15 +139,14 @@ class _Lister:
                     )
 
     def script(self, step: Step, scope: _Scope, listing: Listing) -> None:
-        machines = " ".join(self.text(node, scope) for node in _scalars(scope.job.node.get("runs-on")))
+        labels = _scalars(self.project, scope.job.node.get("runs-on")).values()
+        machines = " ".join(self.text(node, scope) for node in labels)
         shell, cwd = (self.text(step.run_setting(key), scope) for key in ("shell", "working-directory"))
         env = scope.env | ({"GITHUB_ACTION_PATH": scope.action_path} if scope.action_path else {})
         text, windows = self.text(step.node.get("run"), scope), "windows" in machines.lower() and not shell
         key = (id(listing), text, shell, windows, cwd, *env.items())
         if key not in self.outcomes:
-            script = Script(
-                text, step.place, "" if UNKNOWN.search(shell) else shell, windows, cwd, env, only_lists=True
-            )
+            script = Script(text, step.place, shell * is_known(shell), windows, cwd, env, only_lists=True)
             outcome = self.outcomes[key] = follow(self.project, script, ())
             listed = {
                 (command.place, command.argv, command.wrappers, command.cwd) for command in listing.commands
@@ -164,7 +163,7 @@ class _Lister:
         endings = [each.env for each in self.outcomes[key].exits if each.ok]
         for name in {name for each in endings for name in each}:
             values = {each.get(name) for each in endings}
-            scope.carried[name] = with_gaps(values.pop() if len(values) == 1 else GAP, f"${name}")
+            scope.carried[name] = with_gaps(values.pop() if len(values) == 1 else UNKNOWN, f"${name}")
 
 
 def list_workflow(project: Project, workflow: Workflow) -> WorkflowListing:

@@ -1,8 +1,7 @@
 """Which commands the steps of the workflows run, and which jobs are the offline ones."""
 
-import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -23,6 +22,8 @@ from greenproof.formats.actions.model import (
 from greenproof.formats.shell.matching import program
 from greenproof.formats.shell.results import Command, Word
 from greenproof.formats.shell.tree import unchanged
+
+MAX_STEPS = 10_000  # that one call of a local workflow or action comes to
 
 
 class Listing(Struct, array_like=True):
@@ -50,17 +51,37 @@ class StepRun(Struct, eq=False):
         return self.job.workflow
 
 
+@once
+def _size(project: Project, part: Workflow | Job | Action | Step) -> int:
+    """How many jobs and steps it comes to, with all that it calls."""
+    inner: Iterable[Workflow | Job | Action | Step | None]
+    if isinstance(part, Step):
+        inner = [local_action(project, part)] if part.uses else []
+    elif isinstance(part, Job) and part.uses:
+        inner = [called_workflow(project, part)]
+    else:
+        inner = part.jobs.values() if isinstance(part, Workflow) else part.steps
+    return 1 + sum(_size(project, each) for each in inner if each)
+
+
+def obstacle(project: Project, caller: Job | Step) -> Problem | None:
+    """Why the local workflow or action that it uses cannot be opened."""
+    try:
+        size = _size(project, caller) if caller.uses else 0
+    except Unjudged as error:
+        return error.problem
+    cause = f"{caller.uses} comes to more than the limit of {MAX_STEPS:,} steps"
+    return Problem(cause, caller.place) if size > MAX_STEPS else None
+
+
 def callee_of(project: Project, job: Job) -> Workflow | None:
-    """None too for a broken one, which the workflows area reports."""
-    with contextlib.suppress(Unjudged):
-        return called_workflow(project, job)
-    return None
+    return None if not job.uses or obstacle(project, job) else called_workflow(project, job)
 
 
 def action_of(project: Project, step: Step) -> Action | None:
-    with contextlib.suppress(Unjudged):
-        return local_action(project, step)
-    return None
+    if not (step.uses or "").startswith((".", "$")) or obstacle(project, step):
+        return None
+    return local_action(project, step)
 
 
 @once
@@ -96,13 +117,14 @@ def job_steps(project: Project, job: Job) -> list[StepRun]:
             found = (
                 Listing(problem=whole) if isinstance(whole, Problem) else whole.steps[f"{key}/{step.index}"]
             )
-            yield StepRun(jobs[-1], step, found.env, found.commands, found.problem, jobs[:-1], via)
-            if action := step.uses and action_of(project, step):
+            problem = found.problem or (obstacle(project, step) if (step.uses or " ")[0] in ".$" else None)
+            yield StepRun(jobs[-1], step, found.env, found.commands, problem, jobs[:-1], via)
+            if action := action_of(project, step):
                 yield from of_steps(action.steps, f"{key}/{step.index}", jobs, (*via, step))
 
     def of_job(jobs: tuple[Job, ...]) -> Iterator[StepRun]:
         yield from of_steps(jobs[-1].steps, "/".join(each.id for each in jobs), jobs, ())
-        if callee := jobs[-1].uses and callee_of(project, jobs[-1]):
+        if callee := callee_of(project, jobs[-1]):
             for inner in callee.jobs.values():
                 yield from of_job((*jobs, inner))
 
@@ -127,11 +149,12 @@ def all_jobs(project: Project) -> list[Job]:
 def _callers(project: Project) -> dict[Workflow, list[Job]]:
     callers: dict[Workflow, list[Job]] = {}
     for job in all_jobs(project):
-        if job.uses and (callee := callee_of(project, job)):
+        if callee := callee_of(project, job):
             callers.setdefault(callee, []).append(job)
     return callers
 
 
+@once
 def call_chains(project: Project, job: Job) -> list[tuple[Job, ...]]:
     """The calls by which the job's workflow can start, outermost first. No call is one of the ways."""
     callers = _callers(project).get(job.workflow, [])

@@ -62,7 +62,7 @@ class Journal:
 
     def goals_of(self, call: Call) -> list[str]:
         layers = (*call.frame.wrappers, tuple(map(shown, call.argv)))
-        options = call.state.shell.env.get("PYTEST_ADDOPTS", "")
+        options = call.state.shell.exported_value("PYTEST_ADDOPTS")
         return [
             goal
             for goal in self.goals

@@ -39,8 +39,11 @@ def _worker() -> "subprocess.Popen[bytes]":
     module = importlib.util.find_spec("jq")
     script = os.path.join(os.path.dirname(__file__), "jq_worker.py")
     argv = [sys.executable, "-ISB", script, os.path.dirname(module.origin or "") if module else ""]
+    needed_to_start = {
+        name: os.environ[name] for name in ("SYSTEMROOT", "LD_LIBRARY_PATH") if name in os.environ
+    }
     worker = subprocess.Popen(
-        argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env={}
+        argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=needed_to_start
     )
     atexit.register(_stop, worker)
     return worker

@@ -2,36 +2,38 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import sys
 from typing import Any
 
 MAX_RESULTS = 100_000
 MAX_MEMORY = 1 << 30
+MAX_CPU_SECONDS = 120  # so that it ends even if its parent is killed
 
 
-def main() -> None:
-    sys.path.append(sys.argv[1])
+@functools.cache
+def _compiled(program: str) -> Any:
     import jq
 
-    with contextlib.suppress(ImportError, ValueError, OSError):
-        import resource
+    return jq.compile(program)
 
-        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
-    compiled = functools.cache(jq.compile)
-    for line in sys.stdin:
-        program, value = json.loads(line)
-        results: list[Any] = []
-        try:
-            for result in compiled(program).input_text(json.dumps(value)):
-                results.append(result)
-                if len(results) > MAX_RESULTS:
-                    raise ValueError
-        except ValueError:
-            print("null", flush=True)
-        else:
-            print(json.dumps(results), flush=True)
+
+def answer(request: str) -> str:
+    """The results as a list, or null for a program that jq refuses or that gives too many."""
+    program, value = json.loads(request)
+    with contextlib.suppress(ValueError):
+        results = list(itertools.islice(_compiled(program).input_text(json.dumps(value)), MAX_RESULTS + 1))
+        return json.dumps(results if len(results) <= MAX_RESULTS else None)
+    return "null"
 
 
 if __name__ == "__main__":
-    main()
+    sys.path.append(sys.argv[1])
+    with contextlib.suppress(ImportError, ValueError, OSError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
+    for line in sys.stdin:
+        print(answer(line), flush=True)

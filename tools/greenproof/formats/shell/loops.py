@@ -72,14 +72,14 @@ def repeat(machine: Machine, node: sh.While, state: State, frame: Frame) -> list
     inner = replace(frame, loop=node.keyword, loops=frame.loops + 1)
     left: list[State] = []
     seen: set[State] = set()
-    states, rounds = [state.ending(0)], 0
+    states, rounds = [state], 0
     while states := [each for each in states if each not in seen]:
-        seen.update(states)
+        seen.update(states if rounds else ())
         following = []
         for start in states:
             for tested in _sort_out(machine.run(node.condition, start, replace(inner, tested=True)), left):
                 if bool(tested.status) != (node.keyword == "until"):
-                    left.append(tested.losing("loop").ending(start.status))
+                    left.append(tested.losing("loop").ending(start.status if rounds else 0))
                     continue
                 ends = _sort_out(machine.run(node.body, tested.losing("loop"), inner), left)
                 if node.step:

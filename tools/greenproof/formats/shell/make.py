@@ -157,7 +157,7 @@ def _read(call: Call, options: _Options) -> Makefile | None:
 def run(call: Call) -> list[State] | None:
     """None when the makefile or a target cannot be found."""
     options = _Options()
-    options.inherit(call.state.shell.env.get("MAKEFLAGS", ""))
+    options.inherit(call.state.shell.exported_value("MAKEFLAGS"))
     options.read(list(call.arguments))
     if options.flags & set("hv"):
         return call.done()

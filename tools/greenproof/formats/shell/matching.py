@@ -34,9 +34,7 @@ _AREAS = {"coverage", "images", "offline", "quarantine", "workflows", "cassettes
 
 def is_test(argv: Sequence[str]) -> bool:
     name = program(argv[0])
-    return name in _TEST_RUNNERS or (
-        name in ("manage.py", "django-admin", "django", "hatch") and "test" in argv[1:2]
-    )
+    return name in _TEST_RUNNERS or (name in ("manage.py", "django-admin", "django") and "test" in argv[1:2])
 
 
 def _split(text: str) -> list[str]:

@@ -13,6 +13,7 @@ _OPENER = re.compile(rf"(?:if|while|until|for|select|case|function|\{{|\[\[){_EN
 _CLOSER = re.compile(rf"(?:then|elif|else|fi|do|done|esac|\}}){_END}|\)|;;&?|;&|\Z")
 _PREFIX = re.compile(r"(?:!|time(?: +-p)?)(?=[ \t]+[^-\s])")
 _IN = re.compile(f"in{_END}")
+_CASE_END = re.compile(rf"esac{_END}|\Z")
 _LINK = re.compile(r"&&|\|\|")
 _PIPE = re.compile(r"\|(?!\|)&?")
 _SEPARATOR = re.compile(r";(?![;&])|&")
@@ -252,7 +253,7 @@ class _Parser(Scanner):
         self.lines()
         self.expect("in")
         self.lines()
-        while not _CLOSER.match(self.source, self.position):
+        while not _CASE_END.match(self.source, self.position):
             self.take("(")
             patterns = [self.needed_word("a pattern")]
             while self.match(_BLANKS) and self.take("|"):
@@ -266,6 +267,7 @@ class _Parser(Scanner):
 
     def test(self, start: int) -> sh.Test:
         words: list[sh.Parts] = []
+        self.lines()
         while not self.match(_TEST_END):
             if words and bare(words[-1]) == "=~":
                 words.append(self.parts(" \t\n)", nests="()"))

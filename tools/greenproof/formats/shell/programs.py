@@ -24,7 +24,7 @@ _OPAQUE = re.compile(
     r"(nox|just|task|invoke|inv|poe|doit|bazel|bazelisk|pants|earthly|dagger|node|deno|ruby|perl"
     r"|pwsh|powershell|cmd|eval|ssh|parallel|retry|rake|spin|nix|nix-shell|cibuildwheel|su"
     r"|make|tox|python|bash|sh|zsh|dash)( |$)"
-    r"|(npm|pnpm|yarn|bun|mise) (run|test)|(hatch|rye|pdm) test"
+    r"|npx|(npm|pnpm|yarn|bun|mise) (run|test)|(hatch|rye|pdm) test"
     r"|docker[ -]compose .*\b(run|exit-code-from|abort-on)"
     r"|(docker|podman) run (?!(.* )?(--detach|-[it]*d[it]*) )"
 )
@@ -97,6 +97,11 @@ def _is_opaque(call: Call, name: str) -> bool:
         or program(wrapper[0]) in TASK_RUNNERS
     ):
         return True
+    if name in (
+        "source",
+        ".",
+    ):  # a profile or an `activate` is harmless, and one of the checkout's is not read
+        return any(tree.kind(call.path(each)) for each in call.argv[1:2])
     if wrapper[-1] == "-m":
         module = call.argv[0].replace(".", "/")
         return any(

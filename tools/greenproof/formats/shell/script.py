@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from greenproof.core.finding import Place
 from greenproof.core.project import Project, once
+from greenproof.formats.actions.values import UNKNOWN
 from greenproof.formats.shell.text import File, caused_by, cut, join, scalar_text, unknown
 from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
 
 Fill = Callable[[str], str | None]
 EXPRESSION = re.compile(r"\$\{\{((?:'[^']*'|[^'])*?)\}\}")
-_GAP = "\ue000"  # how `formats.actions` marks an unknown part of a value
 
 
 class Script(Struct, frozen=True):
@@ -39,9 +39,9 @@ def written(project: Project, node: Node) -> str:
 
 def with_gaps(value: str | None, name: str) -> str:
     """The value, with a character of ours for each part that is unknown."""
-    if value is not None and _GAP not in value:
+    if value is not None and UNKNOWN not in value:
         return value
-    first, *rest = (_GAP if value is None else value).split(_GAP)
+    first, *rest = (UNKNOWN if value is None else value).split(UNKNOWN)
     return join(
         [first, *(each for index, part in enumerate(rest) for each in (unknown(name, identity=index), part))]
     )

@@ -91,7 +91,6 @@ def _function(call: Call, function: sh.Function) -> list[State]:
 def _source(call: Call) -> list[State]:
     body = programs.parsed_file(call, call.argv[1])
     if body is None:
-        # Files that the checkout lacks are nearly always an environment's `activate` or a profile.
         return programs.run(call)
     shell = call.state.shell
     arguments = (shell.arguments[0], *call.argv[2:]) if call.argv[2:] else shell.arguments

@@ -58,6 +58,10 @@ class Shell(Struct, frozen=True):
     def env(self) -> dict[str, str]:
         return {k: v for k, v in self.variables.items() if k in self.exported and isinstance(v, str)}
 
+    def exported_value(self, name: str) -> str:
+        value = self.variables.get(name) if name in self.exported else None
+        return value if isinstance(value, str) else ""
+
 
 class Choice(Struct, frozen=True):
     question: tuple[str, ...]  # a relation that starts with "is", and its operands
@@ -164,7 +168,7 @@ def widen(states: list[State]) -> list[State]:
             frozenset(state.failed),
             not state.opaque,
         )
-        groups.setdefault((*key, state.shell.options, state.shell.traps, state.shell.cwd), []).append(state)
+        groups.setdefault((*key, replace(state.shell, variables=Table())), []).append(state)
     widened = []
     for group in groups.values():
         surest = min(group, key=lambda state: sum(not choice.free for choice in state.choices))

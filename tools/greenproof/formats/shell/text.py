@@ -31,6 +31,14 @@ Mark = tuple[int, File | None, int, bool]
 class Traced(str):
     marks: tuple[Mark, ...]
 
+    @functools.cached_property
+    def location(self) -> tuple[Place, int] | None:
+        for _, file, offset, _ in self.marks:
+            if file:
+                verbatim = file.text.startswith(self, offset)
+                return file.place(offset, len(self.partition("\n")[0]) * verbatim), offset if verbatim else -1
+        return None
+
 
 def _traced(text: str, marks: Iterable[Mark]) -> str:
     traced = Traced(text)
@@ -112,11 +120,7 @@ def scalar_text(file: File, node: Node) -> str:
 
 def locate(text: str) -> tuple[Place, int] | None:
     """Where the text starts, and its offset if it is written there just so, else -1."""
-    for _, file, offset, _ in marks_of(text):
-        if file:
-            verbatim = file.text.startswith(text, offset)
-            return file.place(offset, len(text.partition("\n")[0]) * verbatim), offset if verbatim else -1
-    return None
+    return text.location if isinstance(text, Traced) else None
 
 
 class Origin(enum.IntEnum):

@@ -159,7 +159,7 @@ class _Configuration:
             )
         if kind == "env":
             variable, _, default = rest.partition(":")
-            return self.call.state.shell.env.get(variable) or self.substituted(default, name)
+            return self.call.state.shell.exported_value(variable) or self.substituted(default, name)
         if other := re.fullmatch(r"\[(.+)\](\w+)", reference):
             return join(
                 self.lines(self.sections.get(other[1], {}).get(other[2].replace("_", ""), []), name), "\n"
@@ -233,7 +233,7 @@ def _configuration(call: Call, words: list[str], posargs: list[str]) -> _Configu
 
 
 def _chosen(call: Call, configuration: _Configuration, words: list[str]) -> list[str]:
-    asked = ",".join(_option(words, "-e")) or call.state.shell.env.get("TOXENV", "")
+    asked = ",".join(_option(words, "-e")) or call.state.shell.exported_value("TOXENV")
     if asked and asked != "ALL":
         return _names(asked)
     names = _names(",".join(configuration.sections["tox"].get("envlist", []))) or ["py"]

@@ -1,5 +1,6 @@
 """Programs that run the rest of their arguments and end with that command's status."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,9 +8,10 @@ from typing import NamedTuple
 from greenproof.formats.shell.text import cut, is_known
 
 
+@functools.lru_cache(maxsize=4096)
 def program(word: str) -> str:
     """One name for a program, wherever it is installed."""
-    name = re.sub(r"\.exe$", "", word.replace("\\", "/").rpartition("/")[2])
+    name = str(word).replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
     if re.fullmatch(r"py|(python|pypy)[\d.]*t?", name):
         return "python"
     name = re.sub(r"^(pip|coverage|pytest)-?[\d.]+$", r"\1", name)

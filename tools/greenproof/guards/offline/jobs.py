@@ -6,8 +6,18 @@ from collections.abc import Iterator
 from greenproof.core.finding import Finding, Judgement, Place, Problem, Unjudged, counted
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
-from greenproof.formats.actions.model import Job, called_workflow, load_workflows, local_action
-from greenproof.formats.steps import all_jobs, job_steps, names_job, offline_jobs, run_mode
+from greenproof.formats.actions.model import Job, load_workflows
+from greenproof.formats.shell.matching import program
+from greenproof.formats.shell.results import Command
+from greenproof.formats.steps import (
+    all_jobs,
+    callee_of,
+    job_steps,
+    names_job,
+    obstacle,
+    offline_jobs,
+    run_mode,
+)
 
 
 def _unreadable_workflows(project: Project) -> Iterator[Problem]:
@@ -37,50 +47,37 @@ def _unknown_names(project: Project) -> Iterator[Problem]:
             )
 
 
-def _require_visible(project: Project, job: Job) -> None:
-    """Raise where the job may run tests that cannot be seen."""
+def _closed_calls(project: Project, job: Job) -> Iterator[Problem]:
+    if callee := callee_of(project, job):
+        for inner in callee.jobs.values():
+            yield from _closed_calls(project, inner)
+    elif job.uses:
+        cause = f"the offline job `{job.id}` calls {job.uses}, whose steps cannot be read"
+        fix = "call a workflow of this repository, or remove the job from `offline.jobs`"
+        yield obstacle(project, job) or Problem(cause, job.place_of("uses"), fix)
+
+
+def _unknown_option(command: Command) -> str:
+    """An unknown word where `greenproof run` takes its options."""
+    layer = command.wrappers[-1] if command.wrappers else ("",)
+    is_open = program(layer[0]) == "greenproof" and "--" not in layer and "--" in command.argv
+    return command.argv[0] if is_open and not command.words[0].known else ""
+
+
+def _hidden(project: Project, job: Job) -> Iterator[Problem]:
+    """Where the job may run tests in a way that cannot be seen."""
     steps = job_steps(project, job)
-    for run in steps:
-        local_action(project, run.step)
-        if run.problem:
-            raise Unjudged(run.problem.cause, run.problem.place, run.problem.fix)
-    callers = [job]
-    for caller in callers:
-        if callee := called_workflow(project, caller):
-            callers += callee.jobs.values()
-        elif caller.uses:
-            cause = f"the offline job `{job.id}` calls {caller.uses}, whose steps cannot be read"
-            raise Unjudged(
-                cause,
-                caller.place_of("uses"),
-                "call a workflow of this repository, or remove the job from `offline.jobs`",
-            )
     commands = [command for run in steps for command in run.commands]
+    yield from (run.problem for run in steps if run.problem)
     for command in commands:
-        for layer in command.wrappers:
-            if "greenproof" in layer[0] and any(
-                word.startswith("$") for word in layer[1:] if layer[layer.index(word) - 1] != "--shard"
-            ):
-                raise Unjudged(
-                    f"cannot tell whether `{' '.join(layer)}` is guarded",
-                    command.place,
-                    "write its options out",
-                )
-        if (
-            run_mode(command)
-            and command.opaque
-            and command.argv[0].startswith("$")
-            and "--" not in command.wrappers[-1]
-        ):
-            raise Unjudged(
-                f"cannot tell whether `{command.argv[0]}` is `--live`",
-                command.place,
-                "write the options of `greenproof run` out",
+        if option := _unknown_option(command):
+            yield Problem(
+                f"cannot tell whether `{option}` is `--live`", command.place, "write the options out"
             )
-    if not any(command.is_test or run_mode(command) for command in commands):
-        for command in (command for command in commands if command.opaque):
-            cause = f"cannot tell whether the offline job `{job.id}` runs tests through `{command}`"
-            raise Unjudged(cause, command.place, "run it as `greenproof run -- COMMAND`")
+    opaque = [command for command in commands if command.opaque]
+    if opaque and not any(command.is_test or run_mode(command) for command in commands):
+        cause = f"cannot tell whether the offline job `{job.id}` runs tests through `{opaque[0]}`"
+        yield Problem(cause, opaque[0].place, "run it as `greenproof run -- COMMAND`")
 
 
 def judge_jobs(project: Project) -> Judgement:
@@ -95,8 +92,10 @@ def judge_jobs(project: Project) -> Judgement:
         for job in jobs:
             try:
                 found += guarded_runs(project, job)
-                found += reachable_secrets(project, job)
-                _require_visible(project, job)
+                found += (reachable := list(reachable_secrets(project, job)))
+                problems += _hidden(project, job)
+                if not any(finding.rule == "offline/secret-in-job" for finding in reachable):
+                    problems += _closed_calls(project, job)  # a secret settles it, whatever the call does
             except Unjudged as error:
                 problems.append(error.problem)
     first: dict[tuple[str, Place], Finding] = {}

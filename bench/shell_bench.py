@@ -1,0 +1,53 @@
+"""Following the commands of workflows: offline jobs and contracts, on a usual input and on ten times as much."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from timing import Command, drop_cache, row, side_by_side
+
+JOB = """
+  test-{n}:
+    runs-on: ubuntu-latest
+    strategy:
+      matrix:
+        python: ["3.11", "3.12", "3.13"]
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: |
+          python -m pip install uv
+          if [ -f requirements-{n}.txt ]; then uv pip install -r requirements-{n}.txt; fi
+      - run: make check PYTHON=${{{{ matrix.python }}}} SHARD={n}
+"""
+FILES = {
+    "Makefile": "check: lint\n\tbash test.sh $(PYTHON) $(SHARD)\nlint:\n\truff check .\n",
+    "test.sh": 'set -eu\ngreenproof run -- uv run --python "$1" pytest "tests/$2" || status=$?\nexit ${status:-0}\n',
+    "greenproof.toml": '[[workflows.contract]]\nname = "Tests"\nstep = { runs = "pytest" }\nsecrets = []\n',
+}
+
+
+def measure(root: Path, workflows: int) -> None:
+    folder = root / ".github" / "workflows"
+    folder.mkdir(parents=True)
+    for name, text in FILES.items():
+        (root / name).write_text(text)
+    for index in range(workflows):
+        jobs = "".join(JOB.format(n=index * 4 + n) for n in range(4))
+        (folder / f"{index}.yml").write_text(f"on: push\npermissions: {{}}\njobs:{jobs}")
+    line = "greenproof check offline workflows --static"
+    commands = [Command(line, root, lambda: drop_cache(root), (0,)), Command(line, root, codes=(0,))]
+    if shutil.which("zizmor"):  # the nearest peer reads the same files, and follows no command
+        commands.append(Command("zizmor --offline --no-exit-codes .github/workflows", root))
+    cold, warm, *peer = side_by_side(*commands)
+    for cache, timing in (("cold", cold), ("warm", warm)):
+        row(f"offline jobs and contracts, {workflows * 4} jobs, {cache}", timing, "zizmor", *peer)
+    if not peer:
+        print("not measured: zizmor is not on PATH")
+
+
+if __name__ == "__main__":
+    for count in (6, 60):
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(Path(scratch), count)
