@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from greenproof.core.settings.contracts import Contract
-from greenproof.core.settings.declare import Safe, Table, reason, setting
+from greenproof.core.settings.declare import Reason, Safe, Table, setting
 
 
 class RequiredCheck(Table):
@@ -24,7 +24,7 @@ class RequiredCheck(Table):
 class Assumption(Table):
     """What something that cannot be read does. It is named by one of `command`, `uses` and `step`."""
 
-    reason: Annotated[str, reason("How this is known.")]
+    reason: Reason
     command: Annotated[str | None, setting(Safe.SAME, "A command, with arguments.")] = None
     uses: Annotated[str | None, setting(Safe.SAME, "An action or a called workflow.")] = None
     step: Annotated[str | None, setting(Safe.SAME, "A step's id or name.")] = None
