@@ -88,6 +88,12 @@ def pytest_collection_modifyitems(items):
         pytestmark = pytest.mark.live
     """,
     "test_whole_other.py": "import config, pytest\npytest.importorskip('not_installed')",
+    "test_copy.py": """
+        import os, pytest
+        SEEN = os.environ.copy()
+        @pytest.mark.skipif("ACME_KEY" not in SEEN, reason="t")
+        def test_copy(): pass
+    """,
     "test_string.py": (
         "import pytest\n@pytest.mark.skipif(\"'ACME_KEY' not in os.environ\")\ndef test_string(): pass"
     ),
@@ -204,7 +210,8 @@ def run(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("name", "variable"), [*((n, c[3]) for n, c in SILENT_SKIPS.items()), ("string", "ACME_KEY")]
+    ("name", "variable"),
+    [*((n, c[3]) for n, c in SILENT_SKIPS.items()), ("string", "ACME_KEY"), ("copy", "ACME_KEY")],
 )
 def test_a_skip_for_a_removed_variable_fails(name, variable, run):
     assert outcomes(run).get(f"test_{name}") in ("failed", "error")

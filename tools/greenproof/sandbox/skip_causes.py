@@ -5,7 +5,9 @@ through the project's source, by name, to see if it rests on a line that asked f
 """
 
 import ast
+import builtins
 import functools
+import itertools
 import linecache
 import re
 import sys
@@ -15,9 +17,21 @@ from typing import NamedTuple
 from greenproof.sandbox.environment import SECRET_NAME
 from greenproof.sandbox.layer.callers import project_file
 from greenproof.sandbox.plan import Plan
-from greenproof.sandbox.skip_source import Source, covers, gives_reason, last_name, strings
+from greenproof.sandbox.skip_source import (
+    Source,
+    covers,
+    gives_reason,
+    is_fixture,
+    last_name,
+    root_name,
+    strings,
+)
 
 Line = tuple[str, int]
+Part = tuple[Source, ast.AST]
+# Past these, a name says too little: it would lead all over the project, slowly, to a false alarm.
+_MAX_NAMESAKES = 4  # files that define one name
+_MAX_STEPS = 20  # definitions that are read for further names
 # No line of the project asks when pytest evaluates a condition given as a string, or from a copy.
 _READS_UNSEEN = re.compile(r"""skipif\(\s*['"]|environ\.copy\(|dict\(os\.environ|\*\*os\.environ""")
 
@@ -34,6 +48,7 @@ class SkipCauses:
         self._source = functools.cache(Source)
         self._is_ours = functools.cache(lambda path: bool(project_file(plan, path)))
         self._loaded = functools.cache(self._list_loaded)
+        self._shared = functools.cache(self._find_shared)
         self._slice = functools.cache(self._follow)
 
     def is_direct(self, ask: Ask) -> bool:
@@ -56,42 +71,54 @@ class SkipCauses:
             {f for f in (*files, *asking) if isinstance(f, str) and f.endswith(".py") and self._is_ours(f)}
         )
 
-    def _sources_with(self, word: str) -> Iterator[Source]:
-        return (self._source(path) for path in self._loaded(len(sys.modules)) if word in self._text(path))
+    def _sources_with(self, pattern: str) -> Iterator[Source]:
+        search = re.compile(pattern).search
+        return (self._source(path) for path in self._loaded(len(sys.modules)) if search(self._text(path)))
 
-    def _definitions(self, source: Source, use: ast.AST) -> list[tuple[Source, ast.AST]]:
-        name = last_name(use)
-        if isinstance(use, ast.Attribute) and ast.unparse(use).partition(".")[0] in ("os", "sys", "pytest"):
-            return []
-        if isinstance(use, ast.Name):
-            visible = (source.function_of(use), None)
-            if near := [d for d in source.definitions.get(name, []) if source.function_of(d) in visible]:
-                return [(source, definition) for definition in near]
-        return [
-            (other, definition)
-            for other in self._sources_with(name)
-            for definition in other.definitions.get(name, [])
-            if other.function_of(definition) is None
-            or f".{name}" in ast.unparse(definition).partition("=")[0]
-        ]
+    def _find_shared(self, name: str) -> list[Part]:
+        sources = self._sources_with(rf"(?:def|class) {name}\b|{name} *(?::[^=\n]*(?:=|\n)|=[^=])")
+        return [(source, node) for source in sources for node in source.shared.get(name, [])]
 
-    def _follow(self, source: Source, skip: ast.Call) -> list[tuple[Source, ast.AST]]:
-        """The skip's conditions, and the definitions of all that they name."""
-        found = dict.fromkeys((source, node) for node in source.grounds(skip))
-        pending = list(found)
+    def _is_foreign(self, dotted: str) -> bool:
+        module = sys.modules.get(dotted.partition(".")[0])
+        if module is None:
+            return False
+        places = (vars(module).get("__file__"), *vars(module).get("__path__", ()))
+        return not any(isinstance(place, str) and self._is_ours(place) for place in places)
+
+    def _definitions(self, source: Source, use: ast.Name | ast.Attribute) -> list[Part]:
+        name, imported = last_name(use), source.imports.get(root_name(use), "")
+        if isinstance(use, ast.Attribute):
+            # Django serves the project's own settings, in capitals, from an object of its own.
+            found = [] if self._is_foreign(imported) and not name.isupper() else self._shared(name)
+        elif near := source.local.get((source.function_of(use), name)) or source.local.get((None, name)):
+            return [(source, node) for node in near]
+        elif imported:
+            found = [] if self._is_foreign(imported) else self._shared(imported.rpartition(".")[2])
+        else:
+            found = [] if hasattr(builtins, name) else [p for p in self._shared(name) if is_fixture(p[1])]
+        return found if len({other for other, _ in found}) <= _MAX_NAMESAKES else []
+
+    def _named_in(self, source: Source, node: ast.AST) -> Iterator[Part]:
+        pending = [node]
         while pending:
-            source, node = pending.pop()
-            named = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
-            definitions = self._definitions(source, node) if named else []
-            if not definitions:  # `settings.gpu` rests on `gpu` if we know that, and not on all of `settings`
-                pending += [(source, child) for child in ast.iter_child_nodes(node)]
-            for other, definition in definitions:
-                new = [
-                    (other, n) for n in (definition, *other.conditions(definition)) if (other, n) not in found
-                ]
-                found.update(dict.fromkeys(new))
-                pending += new
-        return list(found)
+            node = pending.pop()
+            if (
+                isinstance(node, ast.Name | ast.Attribute)
+                and isinstance(node.ctx, ast.Load)
+                and (definitions := self._definitions(source, node))
+            ):  # `settings.gpu` rests on `gpu` if we know that, and not on all of `settings`
+                for other, definition in definitions:
+                    yield from ((other, part) for part in (definition, *other.conditions(definition)))
+            else:
+                pending += ast.iter_child_nodes(node)
+
+    def _follow(self, source: Source, skip: ast.Call) -> list[Part]:
+        """The skip's conditions, and the definitions of what they name, nearest first."""
+        found = [(source, node) for node in source.grounds(skip)]
+        for part in itertools.islice(found, _MAX_STEPS):  # it grows meanwhile
+            found += [new for new in dict.fromkeys(self._named_in(*part)) if new not in found]
+        return found
 
     def _sites(self, path: str, reason: str, stack: list[Line]) -> list[tuple[Source, ast.Call]]:
         """The calls that can have skipped the test: the one that raised, or else marks with its reason."""
@@ -102,15 +129,16 @@ class SkipCauses:
                 return []
             return [(source, call) for call in [c for c in calls if c in source.skips] or calls]
         own = [(self._source(path), skip) for skip in self._source(path).skips if gives_reason(skip, reason)]
-        return own or [(s, k) for s in self._sources_with("kip") for k in s.skips if gives_reason(k, reason)]
+        others = self._sources_with(rf"(?s)\A(?=.*kip)(?=.*(?:{re.escape(reason[:12])}|reason=[^'\"]))")
+        return own or [(s, skip) for s in others for skip in s.skips if gives_reason(skip, reason)]
 
     def _asked_in(self, source: Source, node: ast.AST, asks: list[Ask]) -> set[str]:
         here = (a for a in asks if any(path == source.path and covers(node, line) for path, line in a.stack))
         # Libraries try many variables, such as XDG_CONFIG_HOME, that decide nothing.
         text = self._text(source.path)
         names = {a.name for a in here if self.is_direct(a) or a.name in text or SECRET_NAME.search(a.name)}
-        if isinstance(node, ast.Constant) and _READS_UNSEEN.search(text):
-            names |= self._removed.intersection(re.findall(r"(?:^|['\"])(\w+)(?:['\"]|$)", str(node.value)))
+        if isinstance(node, ast.expr | ast.Assign) and _READS_UNSEEN.search(text):
+            names |= self._removed.intersection(re.findall(r"""['"](\w+)['"]""", ast.unparse(node)))
         if isinstance(node, ast.AnnAssign) and isinstance(owner := source.parents[node], ast.ClassDef):
             field = f"_{last_name(node.target)}".upper()
             if any("Settings" in last_name(base) for base in owner.bases):

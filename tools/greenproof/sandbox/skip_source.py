@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+from collections import defaultdict
 from collections.abc import Iterator
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -25,6 +26,23 @@ def _returns(body: list[ast.stmt]) -> bool:
     return isinstance(body[-1], ast.Return)
 
 
+def _targets(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.NamedExpr):
+        return [part for part in ast.walk(node) if isinstance(getattr(part, "ctx", None), ast.Store)]
+    return [node] if isinstance(node, Function | ast.ClassDef) else []
+
+
+def root_name(node: ast.AST) -> str:
+    """`a` of `a.b().c`."""
+    while isinstance(node, ast.Attribute | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return last_name(node)
+
+
+def is_fixture(node: ast.AST) -> bool:
+    return isinstance(node, Function) and any("fixture" in ast.unparse(d) for d in node.decorator_list)
+
+
 class Source:
     def __init__(self, path: str) -> None:
         self.path = path
@@ -35,18 +53,23 @@ class Source:
         self.parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
         self.calls = [node for node in self.parents if isinstance(node, ast.Call)]
         self.skips = [call for call in self.calls if last_name(call.func) in (*_CONDITIONAL, *_UNCONDITIONAL)]
-        self.definitions: dict[str, list[ast.AST]] = {}
+        self.local: dict[tuple[ast.AST | None, str], list[ast.AST]] = defaultdict(list)  # by function
+        self.shared: dict[str, list[ast.AST]] = defaultdict(list)  # what other files can name
+        self.imports: dict[str, str] = {}  # the dotted name behind each imported one
         for node in self.parents:
-            for name in self._defined_by(node):
-                self.definitions.setdefault(name, []).append(node)
+            self._index(node)
 
-    def _defined_by(self, node: ast.AST) -> list[str]:
-        if isinstance(node, Function | ast.ClassDef):
-            return [node.name]
-        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.NamedExpr):
-            stores = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", None), ast.Store))
-            return [last_name(store) for store in stores]
-        return []
+    def _index(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            base = f"{'.' * node.level}{node.module or ''}." if isinstance(node, ast.ImportFrom) else ""
+            self.imports |= {a.asname or a.name.partition(".")[0]: base + a.name for a in node.names}
+        for target in _targets(node):
+            name = target.name if isinstance(target, Function | ast.ClassDef) else last_name(target)
+            function = self.function_of(node)
+            if isinstance(target, ast.Attribute) or function is None:
+                self.shared[name].append(node)
+            if not isinstance(target, ast.Attribute) and not isinstance(self.parents[node], ast.ClassDef):
+                self.local[function, name].append(node)
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
@@ -73,7 +96,7 @@ class Source:
                 yield from getattr(self.parents[up], "body", [])
             elif up is function:
                 break
-        for other in ast.walk(function) if function else ():
+        for other in getattr(function, "body", ()):
             if isinstance(other, ast.If | ast.Try) and other.lineno < line and _returns(other.body):
                 yield from [other.test] if isinstance(other, ast.If) else other.body
 
