@@ -93,6 +93,7 @@ CASES = {
         "? a:1 b:1 c:1",
     ),
     "a default in a script": (workflow(steps("docker run ${{ vars.I || 'a:1' }}")), "a:1"),
+    "an unknown wrapper": (workflow(steps("retry 3 docker pull a:1")), "a:1"),
     "through make": (workflow(steps("make db")) | {"Makefile": "I = a:1\ndb:\n\tdocker run $(I)\n"}, "a:1"),
     "built here": (
         workflow(

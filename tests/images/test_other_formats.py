@@ -29,6 +29,7 @@ DOCKERFILES = {
     "a late directive is a comment": ("# note\n# escape=`\nRUN x `\nFROM a:1", "a:1"),
     "heredocs": ("RUN <<A cat - <<-'B'\nFROM z:1\nA\nFROM z:2\n\tB\nRUN echo \"<<C\" <<<D\nFROM a:1", "a:1"),
     "a spaced heredoc, and a shift": ("RUN cat << E\nFROM z:1\nE\nRUN echo $((1 << n))\nFROM a:1", "a:1"),
+    "carriage returns": ("# note\rFROM a:1\r", "a:1"),
     "byte order mark": ("\ufeffFROM a:1\r\n", "a:1"),
 }
 

@@ -42,6 +42,12 @@ CASES = {
         "a:1 a:2 b:1 b:2",
     ),
     "an unknown branch is kept": ("i = 'a:1'\nif X:\n    i = read()\nBox(i)", "? a:1"),
+    "changed later": (
+        "I, D, L = 'a:1', {'x': 'b:1'}, []\nD['x'] = 'b:2'\nD['y'] = 'z:1'\nL.append('c:1')\n"
+        "def f():\n    global I\n    I = 'a:2'\n    L.extend(['c:2'])\n"
+        "Box(I)\nBox(D['x'])\n[Box(i) for i in L]",
+        "a:1 a:2 b:1 b:2 c:1 c:2",
+    ),
     "shadowed": ("i = 'a:1'\ndef f():\n    i = 'a:2'\n    Box(i)", "a:2"),
     "containers": (
         "D = {'x': 'a:1', 'y': 'z:1'}\nE = dict(x='b:1')\nL = ['z:1', 'c:1']\nBox(D['x'])\n"
@@ -199,13 +205,27 @@ def test_any_constant_with_a_repository_that_compose_runs(repo):
     assert found(repo.write(files)) == ["drift x.py:1", "drift x.py:2"]
 
 
+@pytest.mark.parametrize(
+    "code", ["DB = 'postgres:16-alpine'", "import os\nDB_IMAGE = os.getenv(\n  'X', default='postgres:16')"]
+)
+def test_a_constant_is_enough_to_parse_a_file(repo, code):
+    assert repo.write({"compose.yaml": compose(db=PG), "x.py": code}).check("images").rules == [
+        "images/drift"
+    ]
+
+
 def test_only_files_that_can_hold_a_reference_are_parsed(repo):
     assert listed(repo.write({"old.py": "print 'IMAGE of docker, see testcontainers'\nIMAGE_SIZE = 3"})) == []
     assert "bad.py:5" in unjudged(repo.write({"bad.py": HEAD + "Box("}))
 
 
+def test_an_unrelated_import_with_newer_syntax_does_not_matter(repo):
+    files = {"x.py": HEAD + "from app import run\nLIMIT = run()\nBox('a:1')", "app.py": "def run[T]( ..."}
+    assert listed(repo.write(files)) == ["a:1"]
+
+
 def test_values_nested_too_deeply(repo):
-    chain = "v0 = 'a:1'\n" + "".join(f"v{n + 1} = v{n}\n" for n in range(2000))
+    chain = "v0 = 'a:1'\n" + "".join(f"v{n + 1} = v{n}\n" for n in range(2000)) + "Alias = v1000\n"
     assert "nested too deeply" in unjudged(repo.write({"x.py": f"{HEAD}{chain}Box(v2000)"}))
 
 

@@ -1,10 +1,12 @@
 """What a real registry will not do on demand."""
 
+import io
 import json
 import socket
 import ssl
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -223,6 +225,16 @@ def test_a_file_that_changes_meanwhile_is_left_alone(repo):
     with scripted(answer) as server:
         assert pin(repo, server).code == 2
     assert repo.read("Dockerfile") == "FROM scratch"
+
+
+def test_progress_on_a_terminal(repo, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr("support.repo.io", SimpleNamespace(StringIO=Terminal))
+    with scripted(lambda _: FOUND) as server:
+        assert "0/1" in pin(repo, server).err
 
 
 def test_verify_with_nothing_pinned_is_not_green(repo):

@@ -214,7 +214,7 @@ def test_list(repo):
     lines = [" ".join(line.split()) for line in repo.write(files).cli("images", "list").out.splitlines()]
     assert lines[:4] == [
         "postgres: 2 uses, which DIFFER",
-        f"pinned {PG[:31]}… compose.yaml:3 service `db`",
+        f"pinned {PG[:31]}... compose.yaml:3 service `db`",
         "drift postgres:16 Dockerfile:1 FROM",
         "redis: 2 uses, which agree",
     ]

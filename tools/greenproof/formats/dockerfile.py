@@ -54,9 +54,7 @@ def has_dockerfile_name(path: str) -> bool:
 
 
 def _lines(source: Traced) -> list[Traced]:
-    return [
-        source.cut(m.start(), m.start() + len(m[0].rstrip("\r"))) for m in re.finditer("(?m)^.*", source.text)
-    ]
+    return [source.cut(*line.span(1)) for line in re.finditer(r"([^\r\n]*)(?:\r\n?|\n|\Z)", source.text)]
 
 
 def _directives(lines: list[Traced]) -> dict[str, Traced]:

@@ -170,7 +170,7 @@ class Pipeline:
                     yield JobImage(self._expanded(node, variables), node, job, entry.text_at("alias") or "")
 
     def images(self) -> Iterator[JobImage]:
-        """Of each job, and of each hidden job that no job extends."""
+        """Of each job, and what jobs elsewhere can take: defaults, and hidden jobs that none extends."""
         nodes = {name: node for document in self.documents for name, node in document.entries.items()}
         names = [name for name, node in nodes.items() if node.entries and name not in _NOT_JOBS]
         jobs = [name for name in names if not name.startswith(".")]
@@ -178,5 +178,5 @@ class Pipeline:
         spare = [name for name in names if name.startswith(".") and nodes[name] not in parents]
         for name in jobs or ["default"]:
             yield from self._job_images(name, self._layers(name))
-        for name in spare:
+        for name in (*spare, "default"):
             yield from (each for each in self._job_images(name, self._layers(name)) if not each.image.gaps)

@@ -8,13 +8,13 @@ from greenproof.core.finding import Place, Unjudged
 from greenproof.formats.traced import Traced, fill
 from greenproof.formats.variables import expand_or_unknown
 
-_BLANK = re.compile(r"(?:\s+|#[^\n]*)*+")
+_BLANK = re.compile(r"(?:\s+|#[^\r\n]*)*+")
 _ENTRY = re.compile(
     r"""(?:export[ \t]+)?(?P<name>[\w.\[\]-]+)[ \t]*
     (?: [=:][ \t]*+ (?: '(?P<single>(?:\\.|[^'\\])*+)'
                       | "(?P<double>(?:\\.|[^"\\])*+)"
-                      | (?!['"])(?P<plain>[^\n]*) )
-      | \r?(?:\n|\Z) )""",
+                      | (?!['"])(?P<plain>[^\r\n]*) )
+      | [\r\n] | \Z )""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPES = {'\\"': '"', "\\\\": "\\", "\\$": "$$", "\\n": "\n", "\\r": "\r", "\\t": "\t"}

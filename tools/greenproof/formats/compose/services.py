@@ -88,7 +88,7 @@ class _Reader:
 
     def _scalars(self, node: Node, *keys: str) -> Fields:
         written = {key: node.entries[key] for key in keys if key in node.entries}
-        return {k: None if v.tag == "!reset" or v.is_null else self.value(v) for k, v in written.items()}
+        return {k: None if v.tag == "!reset" else self.value(v) for k, v in written.items()}
 
     def _assignments(self, node: Node) -> Fields | None:
         """A mapping, or a list of `NAME=value`. A name alone takes the variable's value."""

@@ -47,6 +47,11 @@ def is_none(value: Value) -> bool:
     return isinstance(value.node, ast.Constant) and value.node.value is None
 
 
+def _is_complete(value: Value) -> bool:
+    """What it lacks is not unknown: it is not there."""
+    return is_none(value) or isinstance(value.node, ast.Dict | ast.List | ast.Set)
+
+
 def given(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
     """An argument that is written out in the call."""
     before = [] if position is None else call.args[: position + 1]
@@ -84,7 +89,7 @@ class Follower:
 
     def _or_itself(self, values: list[Value], step: Callable[[Value], list[Value]], at: Value) -> list[Value]:
         """One alternative that leads nowhere must not vanish among those that do."""
-        return then(values, lambda value: step(value) or ([] if is_none(value) else [at]))
+        return then(values, lambda value: step(value) or ([] if _is_complete(value) else [at]))
 
     def _step(self, node: ast.AST, scope: Scope) -> list[Value]:
         here = Value(node, scope)
@@ -99,7 +104,8 @@ class Follower:
             case ast.Attribute(holder, name):
                 return self._or_itself(self.follow(holder, scope), lambda v: self.attribute(v, name), here)
             case ast.Subscript(holder, key):
-                return self._or_itself(self.follow(holder, scope), lambda v: self._item(v, key, scope), here)
+                holders = self.follow(holder, scope)
+                return self._or_itself(holders, lambda v: self._item(v, key, scope), here)
             case Each():
                 items = self._or_itself(self.follow(node.iterable, scope), self.items, here)
                 return [value.picked(node, index) for index, value in enumerate(items)]

@@ -16,6 +16,7 @@ Position = tuple[float, float]
 Block = tuple[Position, Position]
 END: Position = (float("inf"), 0)
 EVERYWHERE: Block = ((0, 0), END)
+NOWHERE: Block = (END, (0, 0))
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -63,6 +64,7 @@ class Scope:
         self.attributes: dict[str, list[Binding]] = defaultdict(list)  # of a class: `self.x = ...`
         self.stored: dict[tuple[str, object], list[ast.expr]] = defaultdict(list)  # `name[key] = ...`
         self.results: list[ast.expr] = []  # what a function returns or yields
+        self.globals: set[str] = set()
         module.scopes[node] = self
 
     @property
@@ -96,7 +98,10 @@ class Module:
         self.calls: list[tuple[ast.Call, Scope]] = []
         self.starred: list[Imported] = []
         self.top = Scope(self, self.tree, None)
+        self._elsewhere: list[tuple[str, Binding]] = []  # what functions do to the module's names
         self._visit_all(self.tree.body, self.top, EVERYWHERE)
+        for name, binding in self._elsewhere:
+            self.top.bindings[name].append(binding)
 
     @functools.cached_property
     def _line_starts(self) -> list[int]:
@@ -113,6 +118,8 @@ class Module:
     def _bind(self, target: ast.AST, binding: Binding) -> None:
         scope = binding.scope
         match target, binding.value:
+            case ast.Name(name), _ if name in scope.globals:
+                self._elsewhere.append((name, binding._replace(start=(0, 0), block=NOWHERE)))
             case ast.Name(name), _:
                 scope.bindings[name].append(binding)
             case ast.Tuple(targets) | ast.List(targets), ast.expr() as value:
@@ -122,6 +129,15 @@ class Module:
                 scope.owner.attributes[name].append(binding)
             case ast.Subscript(ast.Name(name), ast.Constant(key)), ast.expr() as value:
                 scope.stored[name, key].append(value)
+                self._add_to(name, ast.Dict([ast.Constant(key)], [value]), scope)
+
+    def _add_to(self, name: str, container: ast.expr, scope: Scope) -> None:
+        """What is put into a list or a dict later counts as another value of its name."""
+        binding = Binding(container, scope, (0, 0), NOWHERE)
+        if name not in scope.bindings:
+            self._elsewhere.append((name, binding))
+        elif not isinstance(scope.bindings[name][0].value, ast.arg):
+            scope.bindings[name].append(binding)
 
     def _note_bindings(self, node: ast.AST, scope: Scope, block: Block) -> None:
         def bind(target: ast.AST, value: ast.AST, start: Position = END, within: Block = block) -> None:
@@ -141,6 +157,8 @@ class Module:
                 for item in items:
                     if item.optional_vars:
                         bind(item.optional_vars, item.context_expr, _end_of(item.optional_vars))
+            case ast.Global(names):
+                scope.globals.update(names)
             case ast.Import(aliases):
                 for alias in aliases:
                     module = alias.name if alias.asname else alias.name.partition(".")[0]
@@ -161,6 +179,10 @@ class Module:
         match call:
             case ast.Call(ast.Attribute(ast.Name(name), "setdefault"), [ast.Constant(key), value]):
                 scope.stored[name, key].append(value)
+            case ast.Call(ast.Attribute(ast.Name(name), "append" | "add"), [value]):
+                self._add_to(name, ast.List([value]), scope)
+            case ast.Call(ast.Attribute(ast.Name(name), "extend" | "update"), [value]):
+                self._add_to(name, value, scope)
 
     def _enter(self, node: Function | ast.Lambda | ast.ClassDef, parent: Scope) -> None:
         scope = Scope(self, node, parent)

@@ -21,7 +21,7 @@ MAX_RELATED = 5
 def brief(text: object) -> str:
     """A reference with its digest shortened."""
     name, tag, digest = split_reference(str(text))
-    return (name + tag)[:300] + (f"{digest[:20]}…" if len(digest) > 20 else digest)
+    return (name + tag)[:300] + (f"{digest[:20]}..." if len(digest) > 20 else digest)
 
 
 def is_let_through(project: Project, rule: str, entry: Entry) -> bool:

@@ -15,7 +15,7 @@ from greenproof.formats.compose.files import (
 )
 from greenproof.formats.compose.services import Resolved, Service, is_remote, resolve
 from greenproof.formats.image_reference import HUB, reference_or_none
-from greenproof.formats.traced import Traced
+from greenproof.formats.traced import Traced, offset_at
 from greenproof.guards.images.found import Build, Found, Use, local_name, settled
 
 IMAGE_CONTEXT = "docker-image://"
@@ -64,6 +64,8 @@ def _uses(project: Project, service: Service, built: set[str], is_canonical: boo
     fields, what = service.fields, f"service `{service.name}`"
     image, policy = fields.get("image", Traced()), fields.get("pull_policy", Traced()).text
     if policy == "always" or ("build" not in fields and policy not in ("never", "build")):
+        if "image" in fields and not image.text:
+            image = Traced.at("its `image`", service.place.path, offset_at(project, service.place), "unset")
         is_pulled = policy == "always" or _is_published(image, built)
         yield Use(settled(image), service.place, what, (service.name,), is_canonical, is_pulled)
     for image in (*fields.get("pre_start", {}).values(), *fields.get("volumes", {}).values()):

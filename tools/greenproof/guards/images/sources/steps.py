@@ -1,8 +1,11 @@
 """What a job's steps build, and which images their `docker` commands pull."""
 
+import itertools
 import posixpath
 import re
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from greenproof.core.project import Project
 from greenproof.formats.actions.model import Job, Step, from_top
@@ -32,6 +35,17 @@ def possible_texts(
 def _assignments(items: list[Traced]) -> dict[str, Traced]:
     pairs = ((item, item.text.partition("=")) for item in items)
     return {name: item.cut(len(name) + 1) for item, (name, equals, _) in pairs if equals}
+
+
+def _docker_part(command: Command) -> Command:
+    """Also behind a wrapper that is not known, such as `retry`. No words when there is none."""
+    if command.program in PROGRAMS:
+        return command
+    pairs = enumerate(() if command.followed else itertools.pairwise(command.argv))
+    starts = (
+        index for index, (word, action) in pairs if word in PROGRAMS and action in ("run", "pull", "build")
+    )
+    return replace(command, words=command.words[next(starts, len(command.words)) :])
 
 
 def _spaceless(text: str) -> str:
@@ -96,7 +110,7 @@ class JobImages:
 
     def read_command(self, command: Command, step: Step) -> None:
         self.loads |= command.program in ("docker-compose", "podman-compose")
-        if command.program not in PROGRAMS:
+        if not (command := _docker_part(command)).words:
             return
         call = parse_docker(command.argv)
         operands = [command.words[index] for index in call.operands]

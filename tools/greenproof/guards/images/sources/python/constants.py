@@ -12,10 +12,12 @@ from greenproof.formats.python_values.scopes import Module, Scope
 from greenproof.formats.python_values.texts import Texts
 from greenproof.formats.traced import Traced
 from greenproof.guards.images.found import Use
+from greenproof.guards.images.sources.python.files import VERSION_TAG
 
 _IMAGE_NAME = re.compile(r"(?:^|_)IMAGES?(?:_(?:NAME|REF|REFERENCE|TAG|URI))?$")
 _NOT_AN_IMAGE = re.compile(
-    r"^[\d.:]+$|^(?:about|cid|data|file|urn):|\.(?:png|jpe?g|gif|svg|webp|ico|bmp|tiff?|avif|pdf)$",
+    r"^(?:localhost)?[\d.:]+$|^(?:about|cid|data|file|urn):|:(?:image|img)s?$"
+    r"|\.(?:png|jpe?g|gif|svg|webp|ico|bmp|tiff?|avif|pdf)$",
     re.IGNORECASE,
 )
 
@@ -30,7 +32,8 @@ def _is_reference(name: str, image: Traced, composed: set[str]) -> bool:
         return not digest or digest.startswith("@sha")
     if digest:
         return digest.startswith("@sha") and reference.repository in composed
-    return reference.repository in composed and ("/" in named or "IMAGE" in name.split("_"))
+    is_telling = "/" in named or "IMAGE" in name.split("_") or VERSION_TAG.match(tag)
+    return reference.repository in composed and bool(is_telling)
 
 
 class Constants:

@@ -12,18 +12,19 @@ from greenproof.guards.images.found import Found
 # A file can hold a call if it has a key and one of its values. Plain searches are far quicker than patterns.
 _CALL_SIGNS = {
     b"containers": (
-        b"from testcontainers",
+        b"testcontainers.",
         b"import testcontainers",
-        b", testcontainers",
-        b'"testcontainers',
-        b"'testcontainers",
+        b"testcontainers import",
         b"containers.run(",
         b"containers.create(",
     ),
     b"images.": (b"images.pull(", b"images.build(", b"images.get_registry_data("),
     b"docker": (b"import docker", b"from docker", b"services.create(", b".api.pull(", b".create_container("),
 }
-_TAGGED_CONSTANT = re.compile(rb"""IMAGE\w*\s*(?::[^=\n]*)?=[^=]{0,300}?["'][\w./{}-]*[:@][\w{%"']""")
+_TAGGED_CONSTANT = re.compile(
+    rb"""IMAGE\w*\s*(?::[^=\n]*)?=(?:.|\n(?=\s)){0,300}?["'][\w./{}-]*[:@][\w{%"']"""
+)
+VERSION_TAG = re.compile(r":\d+[.-]\w")  # unlike a port
 
 
 class Candidates(Struct):
@@ -41,12 +42,14 @@ def _may_call(data: bytes) -> bool:
 def _with_constants(contents: dict[str, bytes], composed: set[str]) -> list[str]:
     endings = sorted(re.escape(name.rpartition("/")[2].encode()) for name in composed if "/" in name)
     in_compose = re.compile(rb"/(?:%s)[:@]" % b"|".join(endings))
+    names, version = tuple(name.encode() for name in composed), re.compile(VERSION_TAG.pattern.encode())
     return [
         path
         for path, data in contents.items()
         if (b"IMAGE" in data and _TAGGED_CONSTANT.search(data))
         or (composed and b"@" in data and b"@sha256:" in data)
         or (endings and in_compose.search(data))
+        or (names and any(data.endswith(names, 0, tag.start()) for tag in version.finditer(data)))
     ]
 
 

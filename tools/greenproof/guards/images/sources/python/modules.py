@@ -1,6 +1,7 @@
 """Reading the calls and constants of the Python files that can hold a reference."""
 
 import ast
+import contextlib
 from collections.abc import Iterator
 
 from greenproof.core.finding import Place, Problem
@@ -14,6 +15,14 @@ from greenproof.guards.images.found import Found, Use
 from greenproof.guards.images.sources.python.calls import IMAGE_OBJECT, CallReader
 from greenproof.guards.images.sources.python.constants import Constants, without_fragments
 from greenproof.guards.images.sources.python.files import Candidates
+
+
+@contextlib.contextmanager
+def _following(modules: Modules, module: Module) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        modules.problems.append(Problem("its values are nested too deeply to follow", Place(module.path)))
 
 
 def _exported_names(reader: CallReader, module: Module) -> Iterator[str]:
@@ -32,7 +41,10 @@ def _with_users(modules: Modules, reader: CallReader, paths: list[str]) -> list[
     found = modules.parsed(paths)
     known = set(found)
     for module in found:
-        for name in set(_exported_names(reader, module)) - reader.classes:
+        names: set[str] = set()
+        with _following(modules, module):
+            names.update(_exported_names(reader, module))
+        for name in sorted(names - reader.classes):
             reader.classes.add(name)
             users = [other for other in modules.mentioning(name) if other not in known]
             found += users
@@ -48,11 +60,9 @@ def read_modules(project: Project, found: Found, candidates: Candidates) -> None
     constants: list[tuple[Use, bool]] = []
     callers = dict.fromkeys(_with_users(modules, reader, candidates.with_calls))
     for module in callers | dict.fromkeys(modules.parsed([*candidates.with_constants, *candidates.bound])):
-        try:
+        with _following(modules, module):
             constants += finder.uses(module, candidates.bound.get(module.path, set()))
             if module in callers:
                 reader.read(module)
-        except RecursionError:
-            found.problems.append(Problem("its values are nested too deeply to follow", Place(module.path)))
     found.uses += without_fragments(constants, called.uses) + called.uses
     found.problems += modules.problems
