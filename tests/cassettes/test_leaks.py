@@ -110,6 +110,8 @@ LEAKS = {
         tape('{"a": "' + "".join(f"\\u{ord(c):04x}" for c in TOKEN) + '"}'),
         f"{IN} > JSON string",
     ),
+    "half an emoji": (tape('{"a": "é \\ud83d ' + TOKEN + '"}'), f"{IN} > JSON string"),
+    "inside a long field": (tape({"token": f"see api_key={OPAQUE} " + "and more " * 20}), "`api_key`"),
     "private key": (tape({"pem": PEM}), "a private key"),
     "gzip": (tape(gz(CHAT)), f"{IN} > gzip"),
     "second gzip member": (tape(gz("Nothing here. ") + gz(CHAT)), f"{IN} > gzip"),

@@ -94,6 +94,13 @@ def test_a_scrubbed_stream_replays_with_all_its_events(repo, client):
     )
 
 
+def test_the_advised_filter_matches_a_query_value_that_changed_in_part(repo):
+    repo.write({PATH: dump(tape(uri=f"{URL}?q=from:{EMAIL}"))})
+    assert "[('q', 'REDACTED')]" in repo.cli("cassettes", "scrub").out
+    with replaying(repo, requests, filter_query_parameters=[("q", "REDACTED")]):
+        assert requests.post(f"{URL}?q=from:{EMAIL}").json() == {}
+
+
 def test_stored_forms_stay():
     chunks = scrubbed({"chunks_base64": [b64(piece) for piece in cut(gz(BODY), 30)]})["chunks_base64"]
     assert all(chunks) and len(chunks) == len(cut(gz(BODY), 30))

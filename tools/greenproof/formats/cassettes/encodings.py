@@ -71,7 +71,7 @@ def unescape(content: bytes) -> bytes:
 
 
 def escape(data: bytes, like: bytes) -> bytes:
-    return as_bytes(json.dumps(as_text(data), ensure_ascii=like.isascii())[1:-1])
+    return json.dumps(as_text(data), ensure_ascii=like.isascii())[1:-1].encode(errors="backslashreplace")
 
 
 def escaped_strings(data: bytes) -> Iterator[Layer]:

@@ -136,7 +136,7 @@ def find_named(view: bytes, spans: Iterable[Span], data: bytes) -> Iterator[Hit]
         before = view[max(0, name.start() - 1) : name.start()]
         before = b"[" if separator[0].startswith(b"%5") else before
         for first, last, context in _values(view, end, separator[0], before):
-            read_to = last
+            read_to = read_to if context == "field" else last
             value = unquote_to_bytes(data[first:last]) if context == "query" else unescape(data[first:last])
             if verdict := judge_named(label, value, context):
                 yield Hit(first, last, *verdict)
