@@ -66,6 +66,13 @@ BAD = {
     "in a cycle": {"ci.yml": calling("b.yml", "push"), "b.yml": calling("c.yml"), "c.yml": calling("b.yml")},
     "more than 10 deep": {f"{n}.yml": calling(f"{n + 1}.yml") for n in range(12)}
     | {"12.yml": workflow("workflow_call", a=job())},
+    "past the limit of 10,000": {
+        f"{n}.yml": workflow(
+            "workflow_call", **{key: job(uses=f"./.github/workflows/{n + 1}.yml") for key in "abcdefg"}
+        )
+        for n in range(7)
+    }
+    | {"7.yml": workflow("workflow_call", a=job())},
     "cannot be called": {"ci.yml": calling("b.yml", "push"), "b.yml": workflow(a=job())},
     "actions use each other in a cycle": {"ci.yml": workflow(a=job(step(uses="./x"))), "x/action.yml": LOOP},
     "the action ./x does not exist": workflow(a=job(step(uses="actions/checkout@v7"), step(uses="./x"))),

@@ -107,6 +107,17 @@ CASES = {
         ),
         "pass",
     ),
+    "jq without -e": case(behind(gate(on_needs('jq "all(.result == 1)" <<<"$NEEDS"'))), IGNORED, "add `-e`"),
+    "text beside the braces": case(
+        behind(
+            gate(
+                step("true", id="a", when="${{ needs.test.result }} == 'success'"),
+                step("exit 1", when="steps.a.outcome != 'success'"),
+            )
+        ),
+        IGNORED,
+        "always true",
+    ),
     "done-action": case(
         behind(gate(step(uses="matrix-org/done-action@v3", given={"needs": "${{ toJSON(needs) }}\n"}))),
         "pass",
@@ -262,6 +273,12 @@ CASES = {
         alone(on=["push", "pull_request"], when="github.event_name != 'push'"), f"{UNPROVED}?"
     ),
     # Steps
+    "contexts that are known": case(
+        alone(
+            step("pytest", when="job.status == 'success' && strategy.job-index == 0 && !github.event.label")
+        ),
+        "pass",
+    ),
     "needs a secret": case(
         alone(step("pytest", when="env.K != ''"), env={"K": "${{ secrets.K }}"}), UNPROVED, "secrets.K"
     ),
@@ -398,6 +415,7 @@ CASES = {
         behind(gate(needs=["r", "test"]), r=job(uses="a/b/.github/workflows/t.yml@v1")), "pass"
     ),
     # Arrival
+    "a name that might be the same": case(workflow(ci=job(), a=job("x", name="${{ vars.N }}")), "pass"),
     "renamed": case(alone(name="CI"), ABSENT, "reports `CI`"),
     "named": case(workflow(build=job(name="ci")), "pass"),
     "no such job": case(workflow(cj=job()), ABSENT, "did you mean `cj`"),

@@ -178,6 +178,10 @@ class Event:
             payload["ref"] = ref
         if self.name == "push":
             payload["action"] = None
+        elif self.name in PULL_REQUEST_EVENTS:
+            for key, types in (("label", ("labeled", "unlabeled")), ("changes", ("edited",))):
+                present = self.world.where(self.action, types.__contains__)
+                payload[key] = self.world.either(present, Partial(f"github.event.{key}"), None)
         elif self.name == "workflow_dispatch":
             payload["inputs"] = {key: Scope(self.world, {}).as_text(value) for key, value in inputs.items()}
         elif self.name == "merge_group":

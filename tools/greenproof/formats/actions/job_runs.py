@@ -85,7 +85,9 @@ class JobRun:
         self.call.run.legs += len(legs or [None])
         if self.call.run.legs > MAX_LEGS:
             raise Unjudged(f"the run has more than the limit of {MAX_LEGS:,} jobs and legs", self.job.place)
-        return [LegRun(self, leg) for leg in legs] if legs else [LegRun(self, None)]
+        if not legs:
+            return [LegRun(self, None, {})]
+        return [LegRun(self, leg, {"job-index": i, "job-total": len(legs)}) for i, leg in enumerate(legs)]
 
     def _conclude(self) -> None:
         world = self.call.run.world
@@ -173,9 +175,10 @@ class JobRun:
 class LegRun:
     """`leg` is None where the legs are not known, or do not matter."""
 
-    def __init__(self, job: JobRun, leg: Leg | None) -> None:
+    def __init__(self, job: JobRun, leg: Leg | None, strategy: dict[str, int]) -> None:
         self.job, self.leg, run = job, leg, job.call.run
-        self.scope = job.scope.plus(matrix=leg.values if leg else Partial("matrix"))
+        matrix = leg.values if leg else Partial("matrix")
+        self.scope = job.scope.plus(matrix=matrix, strategy=Partial("strategy", strategy))
         self.tolerated = self.scope.truth(self.scope.read(job.job.node.get("continue-on-error")))
         self.breaks = run.world.mishap()
         self.steps: list[StepRun] = []
@@ -207,7 +210,9 @@ class LegRun:
         )
         system = run.world.choice((holds, _system(text.lower())) for holds, text in labels)
         scope = scope.plus(env=env, runner=Partial("runner", {"os": system}))
-        steps = Steps(run.project, scope, [need.result for need in self.job.needs], run.goals)
+        caller = self.job.call.caller
+        needs = self.job.needs or (caller.job.needs if caller else [])
+        steps = Steps(run.project, scope, [need.result for need in needs], run.goals)
         healthy, self.after = steps.play(scope, job.steps)
         self.steps = steps.runs
         return healthy

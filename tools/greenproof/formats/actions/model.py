@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from greenproof.core.finding import Place, Problem, Unjudged
 from greenproof.core.project import Project, once
@@ -12,7 +13,9 @@ from greenproof.core.suggest import did_you_mean
 from greenproof.formats.yaml_tree import Node, load_yaml
 
 MAX_CALL_DEPTH = 10  # GitHub's own limit, for workflows and for composite actions
-_LOCAL = ("./", "$/")
+MAX_EXPANSION = 10_000  # jobs below one call, or steps below one action
+LOCAL = ("./", "$/")
+T = TypeVar("T", "Workflow", "Action")
 
 
 class Step:
@@ -209,7 +212,7 @@ def load_workflows(project: Project) -> tuple[list[Workflow], list[Problem]]:
 
 
 def _callee(project: Project, job: Job) -> Workflow | None:
-    if not (job.uses or "").startswith(_LOCAL):
+    if not (job.uses or "").startswith(LOCAL):
         return None
     path = from_top(project, (job.uses or "")[2:])
     if not project.is_file(path):
@@ -221,22 +224,33 @@ def _callee(project: Project, job: Job) -> Workflow | None:
     return callee
 
 
+def _refuse_runaway(first: T, below: Callable[[T], list[T | None]], what: str, place: Place) -> None:
+    """`below` lists a file's jobs or steps, each as the file that it leads to."""
+    level: dict[T, tuple[tuple[str, ...], int]] = {first: ((), 1)}  # with a way there, and how many there are
+    size = 0
+    while level:
+        deeper: dict[T, tuple[tuple[str, ...], int]] = {}
+        for file, (above, times) in level.items():
+            trail, inner = (*above, file.path), below(file)
+            if file.path in above or len(trail) >= MAX_CALL_DEPTH:
+                fault = "in a cycle" if file.path in above else f"more than {MAX_CALL_DEPTH} deep"
+                raise Unjudged(f"{what} each other {fault}: {' -> '.join(trail)}", place)
+            if (size := size + times * len(inner)) > MAX_EXPANSION:
+                raise Unjudged(f"{what} each other past the limit of {MAX_EXPANSION:,} jobs or steps", place)
+            for each in filter(None, inner):
+                deeper[each] = (trail, times + deeper.get(each, ((), 0))[1])
+        level = deeper
+
+
 @once
 def called_workflow(project: Project, job: Job) -> Workflow | None:
     """The local workflow that a job calls, else None. Following these always ends: a cycle is Unjudged."""
-    callee = _callee(project, job)
-    level: dict[Workflow, tuple[str, ...]] = {callee: (job.workflow.file,)} if callee else {}
-    while level:
-        below: dict[Workflow, tuple[str, ...]] = {}
-        for workflow, callers in level.items():
-            trail = (*callers, workflow.file)
-            if workflow.file in callers or len(trail) > MAX_CALL_DEPTH:
-                fault = "in a cycle" if workflow.file in callers else f"more than {MAX_CALL_DEPTH} deep"
-                raise Unjudged(
-                    f"workflows call each other {fault}: {' -> '.join(trail)}", job.place_of("uses")
-                )
-            below |= {w: trail for inner in workflow.jobs.values() if (w := _callee(project, inner))}
-        level = below
+
+    def below(workflow: Workflow) -> list[Workflow | None]:
+        return [_callee(project, inner) for inner in workflow.jobs.values()]
+
+    if callee := _callee(project, job):
+        _refuse_runaway(callee, below, "workflows call", job.place_of("uses"))
     return callee
 
 
@@ -248,7 +262,7 @@ def _action_in(project: Project, folder: str) -> Action | None:
 
 
 def _action(project: Project, step: Step) -> Action | None:
-    return _action_in(project, step.uses[2:]) if step.uses and step.uses.startswith(_LOCAL) else None
+    return _action_in(project, step.uses[2:]) if step.uses and step.uses.startswith(LOCAL) else None
 
 
 @once
@@ -257,12 +271,10 @@ def local_action(project: Project, step: Step) -> Action | None:
 
     None too when the folder holds no action, as an earlier step may check one out there.
     """
-    action = _action(project, step)
-    level = {action} if action else set()
-    for _ in range(MAX_CALL_DEPTH):
-        level = {inner for outer in level for s in outer.steps if (inner := _action(project, s))}
-    if level:
-        raise Unjudged(f"actions use each other in a cycle, or more than {MAX_CALL_DEPTH} deep", step.place)
+    if action := _action(project, step):
+        _refuse_runaway(
+            action, lambda outer: [_action(project, s) for s in outer.steps], "actions use", step.place
+        )
     return action
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
-from greenproof.core.finding import Problem, Unjudged
+from greenproof.core.finding import Problem
 from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import Assumption
@@ -20,7 +20,6 @@ from greenproof.formats.actions.world import Partial, Unknown, options_of
 from greenproof.formats.yaml_tree import Node
 
 STATE_A_GATE = "say which results it `accepts` in a `[[workflows.assume]]` table"
-MAX_STEPS = 5000  # in one leg, with composite actions expanded
 _RETRY_ACTIONS = ("nick-fields/retry", "nick-invision/retry", "wandalen/wretry.action")
 
 
@@ -62,10 +61,9 @@ class Steps:
         world, healthy, done = self.world, TRUE, dict[str, Any]()
         inherited = scope.contexts["env"] if parent else {}
         for step in steps:
-            if len(self.runs) > MAX_STEPS:
-                raise Unjudged(f"actions expand to more than the limit of {MAX_STEPS:,} steps", step.place)
             status = {"success": healthy, "failure": -healthy, "cancelled": FALSE}
-            here = scope.plus(status, steps=dict(done), env=self.env.plus(inherited))
+            job = Partial("job", {"status": world.either(healthy, "success", "failure")})
+            here = scope.plus(status, job=job, steps=dict(done), env=self.env.plus(inherited))
             here = here.plus(env=here.contexts["env"].plus(here.texts(step.node.get("env"))))
             starts = here.allows(step.node.get("if"))
             run = StepRun(step, world.all(starts, parent.reached if parent else TRUE), parent)

@@ -45,6 +45,8 @@ class Variants:
 
     def at(self, point: Point) -> Any:
         def plain(value: Any) -> Any:
+            if not value or type(value) is str:
+                return value if not isinstance(value, Partial) else UNKNOWN
             if isinstance(value, Choice | Unknown | Partial):
                 position = None if isinstance(value, Partial) else self._positions.get(value)
                 if position is None or (taken := point[position]) is None:
@@ -99,8 +101,10 @@ class _Inspector:
         samples = [self.usual, *(p for i in range(len(self.usual)) for p in self._neighbours(self.usual, i))]
         samples += [self._filled((None,) * len(self.usual), option) for option in (1, 2, 3)]
         self.domain = list(dict.fromkeys(outcome for point in samples for outcome in self._outcomes(point)))
-        wide = trial.bounds(variants.at((None,) * len(self.usual))) or ()
-        self.domain += [o for o in wide if not any(trial.are_alike(o, known) for known in self.domain)]
+        self.widest = trial.bounds(variants.at((None,) * len(self.usual)))
+        self.domain += [
+            o for o in self.widest or () if not any(trial.are_alike(o, known) for known in self.domain)
+        ]
         self.outcome = variants.world.pick(self.domain)
 
     def _rules_out(self, point: Point, claimed: Hashable) -> bool:
@@ -127,7 +131,7 @@ class _Inspector:
             return TRUE
         if not any(outcome in self.domain for outcome in self._outcomes(point)):
             raise SearchLimit
-        cause = self._proved_cause(point, claimed) or self._sampled_cause(point, claimed)
+        cause = (self.widest and self._proved_cause(point, claimed)) or self._sampled_cause(point, claimed)
         return -world.all(self.variants.statement(cause), world.where(self.outcome, lambda o: o == claimed))
 
     def _proved_cause(self, point: Point, claimed: Hashable) -> Point | None:

@@ -5,7 +5,7 @@ from greenproof.core.project import Project, once
 from greenproof.formats.actions.evaluate import located
 from greenproof.formats.actions.expressions import CONTEXTS, parse_condition, parse_template
 from greenproof.formats.actions.matrix import legs
-from greenproof.formats.actions.model import Action, Job, Step, Workflow, called_workflow, local_action
+from greenproof.formats.actions.model import LOCAL, Action, Job, Step, Workflow, called_workflow, local_action
 from greenproof.formats.actions.surroundings import note_file
 from greenproof.formats.yaml_tree import Node
 
@@ -47,12 +47,12 @@ def _fetches_more(steps: list[Step]) -> bool:
 def _steps(project: Project, steps: list[Step]) -> None:
     for step in steps:
         _condition(step.node, _IN_A_STEP_CONDITION)
-        if step.action.startswith(("./", "$/")):
+        if step.action.startswith(LOCAL):
             for name in ("", "/action.yml", "/action.yaml"):
                 note_file(project, (step.uses or "")[2:] + name)
         if action := local_action(project, step):
             _action(project, action)
-        elif step.action.startswith(("./", "$/")) and isinstance(step.owner, Job):
+        elif step.action.startswith(LOCAL) and isinstance(step.owner, Job):
             folder = project.top / (step.uses or "")[2:]
             if not folder.exists() and not _fetches_more(steps[: step.index]):
                 raise Unjudged(f"the action {step.uses} does not exist", step.place)

@@ -7,8 +7,10 @@ from msgspec import Struct, structs
 
 from greenproof.core.finding import Finding, Judgement, Place, Problem, Related, Unjudged
 from greenproof.formats.actions.diagram import flowchart
+from greenproof.formats.actions.expressions import parse_template
 from greenproof.formats.actions.job_runs import JobRun, Run
 from greenproof.formats.actions.logic import Scenario, SearchLimit
+from greenproof.formats.actions.model import Job, Step
 
 MAX_NAMED, MAX_DRAWN = 3, 20
 MAX_CAUSES = 8  # reported for one question. More come to light when these are mended
@@ -69,6 +71,15 @@ class Counterexample(Struct):
 def listing(items: Sequence[str], most: int = MAX_NAMED) -> str:
     shown = [*items[:most], f"{len(items) - most} more"] if len(items) > most else list(items)
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if shown[1:] else shown[0]
+
+
+def always_true(holder: Job | Step) -> tuple[Place, str] | None:
+    """The place and the fix of an `if` that is a string, and so true, by mistake."""
+    text = holder.node.text_at("if") or ""
+    if "${{" in text and parse_template(text).op == "format" and "format(" not in text:
+        fix = "put all of the condition inside one `${{ }}`: text beside it, even a line end, makes it always true"
+        return holder.node.keys["if"].place, fix
+    return None
 
 
 def jobs_are(jobs: Sequence[JobRun], state: str) -> str:

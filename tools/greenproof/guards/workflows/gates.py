@@ -26,7 +26,7 @@ from greenproof.guards.workflows.counterexample import judging
 from greenproof.guards.workflows.leaks import Check, leaks
 
 _VERDICT_WORDS = re.compile(
-    r"\b(?:gate\w*|green|required|conclusion|success\w*|succeeded|pass(?:ed|es|ing)?|ok|mergeable|protection"
+    r"\b(?:gate(?:keeper)?|green|required|conclusion|success\w*|succeeded|pass(?:ed|es|ing)?|ok|mergeable|protection"
     r"|aggregat\w+|all (?:\w+ )?(?:checks?|jobs|tests|good|done))\b"
     r"|^(?:(?:ci|pr|final|overall|tests?|checks?|build) )*"
     r"(?:ci|checks?|status|results?|done|completed?|finish\w*)$"
@@ -82,7 +82,13 @@ def _is_gate(job: JobRun) -> bool:
     steps = [run for leg in job.legs for run in leg.steps]
     if any(run.step.action in GATE_ACTIONS for run in steps):
         return True
-    signs = (_sounds_like_gate(job.job), any(_refuses(job, run) for run in steps), not _does_other_work(job))
+    writes_summary = any("GITHUB_STEP_SUMMARY" in (run.step.run or "") for run in steps)
+    refuses = any(_refuses(job, run) for run in steps)
+    signs = (
+        _sounds_like_gate(job.job),
+        refuses,
+        not _does_other_work(job) and (refuses or not writes_summary),
+    )
     return sum(signs) >= 2
 
 

@@ -15,7 +15,7 @@ from greenproof.formats.actions.logic import TRUE
 from greenproof.formats.actions.model import Job, Step, Workflow
 from greenproof.formats.actions.reach import parts_of, ref_names
 from greenproof.formats.actions.step_runs import StepRun
-from greenproof.guards.workflows.counterexample import Counterexample, search
+from greenproof.guards.workflows.counterexample import Counterexample, always_true, search
 
 Target = Workflow | Job | Step
 _ANY_CALLER = ("push", "pull_request", "pull_request_target", "workflow_dispatch", "schedule")
@@ -98,8 +98,10 @@ def _wrong_occasion(run: Run, contract: Contract, start: Start, judgement: Judge
         return None
     wanted = " || ".join(map(_condition, occasions)) or "false"
     fix = f"let its `if` require: {wanted}" if start.job else "narrow the workflow's triggers"
+    holders = [run.step for run in [start.step] if run] + [job.job for job in [start.job] if job]
+    place, fix = next(filter(None, map(always_true, holders)), (start.place, fix))
     story = f'{start.words}, against "{contract.name}"'
-    return found.finding("wrong-occasion", story, start.place, fix, key=f"{contract.name}:{start.words}")
+    return found.finding("wrong-occasion", story, place, fix, key=f"{contract.name}:{start.words}")
 
 
 def _earlier_jobs(start: JobRun, pattern: str) -> list[JobRun]:

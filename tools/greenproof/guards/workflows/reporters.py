@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from greenproof.core.finding import Finding, Place, Unjudged
+from greenproof.core.finding import Finding, Place, Problem
 from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import RequiredCheck
@@ -38,9 +38,14 @@ def starts_for(workflow: Workflow, event: str, branch: str) -> bool:
 
 
 def reporters(
-    project: Project, required: RequiredCheck, workflow: Workflow, event: str, branch: str
+    project: Project,
+    required: RequiredCheck,
+    workflow: Workflow,
+    event: str,
+    branch: str,
+    maybe: list[Problem],
 ) -> list[Check]:
-    """The checks of that name in one run of the workflow."""
+    """The checks of that name in one run of the workflow. Jobs that only might report it go into `maybe`."""
     jobs = [job for job in workflow.jobs.values() if _may_report(job, required.check)]
     types = [kind for kind in activity_types(workflow, event) if kind != "closed"]
     if not jobs or not starts_for(workflow, event, branch) or (not types and event in PULL_REQUEST_EVENTS):
@@ -55,7 +60,7 @@ def reporters(
             if may_match and not is_stated and event != "push":
                 cause = f"whether `{job.name}` reports `{required.check}` is only known when it runs"
                 fix = "require a job that needs it, or describe the called workflow in `[[workflows.assume]]`"
-                raise Unjudged(cause, job.job.place, fix)
+                maybe.append(Problem(cause, job.job.place, fix))
             if (name == required.check or is_stated) and world.find(reported):
                 found.append(Check(job, required.check, leg, reported))
     return found

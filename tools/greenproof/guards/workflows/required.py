@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from greenproof.core.finding import Finding, Judgement, Related
+from greenproof.core.finding import Finding, Judgement, Problem, Related, Unjudged
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import RequiredCheck
 from greenproof.formats.actions.events import PULL_REQUEST_EVENTS
@@ -84,13 +84,16 @@ def _judge_on(
     required = project.settings.workflows.required[index]
     # A push to the pull request's branch, or a review, reports on the same commit.
     besides = ("push", "pull_request_review") if events == PULL_REQUEST_EVENTS else ()
+    maybe: list[Problem] = []
     runs = {
         (workflow, event): checks
         for event in (*events, *besides)
         for workflow in workflows
-        if (checks := reporters(project, required, workflow, event, branch))
+        if (checks := reporters(project, required, workflow, event, branch, maybe))
     }
     if not any(event in events for _, event in runs):
+        for problem in maybe:
+            raise Unjudged(problem.cause, problem.place, problem.fix)
         return []
     checks = [check for found in runs.values() for check in found]
     if ambiguity := _ambiguity(sorted(checks, key=lambda check: not check.ancestors)):

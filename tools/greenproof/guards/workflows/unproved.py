@@ -87,6 +87,7 @@ def _nowhere(check: Check, legs: list[LegRun], goal: str) -> Finding | Problem:
             return finding(message, check.job.job.place_of("needs"), f"add `{job.job.id}` to its needs")
     unread = [problem for step in steps for problem in step.unread]
     remote = [leg.job.job for leg in legs if leg.job.job.uses and not leg.call]
+    remote = [job for job in remote if not any(stated_about(check.run.project, job.uses))]
     unread[:0] = [Problem(f"{job.uses} cannot be read", job.place_of("uses")) for job in remote]
     if unread:
         hint = re.compile(r"test|check|tox|nox|\bci\b")
@@ -111,9 +112,7 @@ def _skipped_job(found: Counterexample, job: JobRun, goal: str) -> tuple[str, Pl
         )
     chain = list(dict.fromkeys([first, job]))
     names = " and ".join(f"`{link.job.id}`" for link in chain)
-    fix = (
-        f"make the check refuse a skipped `{job.job.id}`, remove the condition, or list {names} in `may-skip`"
-    )
+    fix = f"remove the condition, or list {names} in `may-skip` if the check may pass without it"
     return f"{jobs_are(chain, 'skipped')}, so `{goal}` does not run", first.job.place_of("if"), fix
 
 
