@@ -52,7 +52,7 @@ def as_text(data: bytes) -> str:
 
 
 def is_text(data: bytes) -> bool:
-    if len(data.translate(None, _CONTROL)) < len(data):
+    if any(map(data.__contains__, _CONTROL)):
         return False
     try:
         return data.isascii() or bool(data.decode("utf-8", "surrogatepass"))

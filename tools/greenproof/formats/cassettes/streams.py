@@ -20,7 +20,7 @@ _PIECE_NAME = re.compile(
     r"(?i)(?:text|content|arguments|args|delta|thinking|json|reasoning|response|completion|generation|output"
     r"|input|token|chunk|data|bytes|base64|b64|value|message|transcript|refusal|answer|plan|piece|payload)$|^[cdtv]$"
 )
-_FIELD = re.compile(rb'"(\w+)"\s*:\s*"(' + STRING_CONTENT + rb')"')
+_FIELD = re.compile(rb'"(\w++)"\s*+:\s*+"(' + STRING_CONTENT + rb')"')
 _STRING = re.compile(rb'"(' + STRING_CONTENT + rb')"')
 _STRING_LIST = re.compile(rb'"(\w+)"\s*:\s*\[((?:\s*+"' + STRING_CONTENT + rb'"\s*+,?){2,})\s*+\]')
 _LIST_NAME = re.compile(

@@ -31,7 +31,8 @@ class Review(Struct, rename="kebab", forbid_unknown_fields=True):
 def content_hash(data: bytes) -> str:
     """The same for a checkout with a byte order mark or CRLF line ends."""
     if b"\0" not in data:
-        data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        data = data.removeprefix(codecs.BOM_UTF8)
+        data = data.replace(b"\r\n", b"\n") if b"\r" in data else data  # `in` is far quicker
     return hashlib.sha256(data).hexdigest()
 
 
