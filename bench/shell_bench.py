@@ -1,4 +1,4 @@
-"""Following the commands of workflows: offline jobs and contracts, on a usual input and on ten times as much."""
+"""Offline jobs and contracts, which follow every command, on a usual input and on ten times as much."""
 
 import shutil
 import tempfile
@@ -23,7 +23,7 @@ JOB = """
 """
 FILES = {
     "Makefile": "check: lint\n\tbash test.sh $(PYTHON) $(SHARD)\nlint:\n\truff check .\n",
-    "test.sh": 'set -eu\ngreenproof run -- uv run --python "$1" pytest "tests/$2" || status=$?\nexit ${status:-0}\n',
+    "test.sh": 'set -eu\ngreenproof run -- uv run -p "$1" pytest "tests/$2" || rc=$?\nexit ${rc:-0}\n',
     "greenproof.toml": '[[workflows.contract]]\nname = "Tests"\nstep = { runs = "pytest" }\nsecrets = []\n',
 }
 

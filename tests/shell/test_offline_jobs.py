@@ -166,3 +166,7 @@ def test_actions_that_multiply_are_refused(repo):
 def test_secrets_for_a_remote_workflow_are_a_finding_and_not_a_doubt(repo):
     result = judge(repo, "on: push\npermissions: {}\njobs: {test: {uses: a/b/c.yml@v1, secrets: inherit}}")
     assert (result.code, result.rules) == (1, ["offline/secret-in-job"])
+
+
+def test_a_script_that_cannot_be_read_does_not_hide_its_job(repo):
+    assert judge(repo, workflow(steps="- run: coproc x { greenproof run -- pytest; }"), "").code == 2

@@ -59,6 +59,8 @@ def run(call: Call) -> list[State]:
         ends = run_filter(call, name)
     elif (followed := _follow(call, name)) is not None:
         ends, command.followed = followed, True
+        if command.is_test:  # a script that has a runner's name proves only what it runs
+            return ends
     else:
         command.opaque = _is_opaque(call, name)
         watched = bool(journal.goals_of(call))

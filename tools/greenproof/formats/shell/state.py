@@ -181,6 +181,8 @@ def merge(states: Iterable[State]) -> list[State]:
     merged = list(states)
     if len(merged) < 2:
         return merged
+    if all(state.choices == merged[0].choices for state in merged):
+        return list(dict.fromkeys(merged))
     ways: dict[State, list[frozenset[Choice]]] = {}
     for state in merged:
         ways.setdefault(replace(state, choices=frozenset()), []).append(state.choices)

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import tomli
 from msgspec.structs import replace
 
+from greenproof.core.globs import name_matches
 from greenproof.formats.shell import programs
 from greenproof.formats.shell.call import Call
 from greenproof.formats.shell.expansion import MAX_WORDS, alternatives
 from greenproof.formats.shell.state import State, merge
 from greenproof.formats.shell.text import (
+    UNKNOWN,
     Mark,
     caused_by,
     cut,
@@ -232,17 +234,21 @@ def _configuration(call: Call, words: list[str], posargs: list[str]) -> _Configu
     raise _Unreadable
 
 
-def _chosen(call: Call, configuration: _Configuration, words: list[str]) -> list[str]:
+def _selections(call: Call, configuration: _Configuration, words: list[str]) -> list[list[str]]:
+    """Each list of environments that the call may run."""
+    sections = configuration.sections
+    listed = _names(",".join(sections["tox"].get("envlist", []))) or ["py"]
     asked = ",".join(_option(words, "-e")) or call.state.shell.exported_value("TOXENV")
-    if asked and asked != "ALL":
-        return _names(asked)
-    names = _names(",".join(configuration.sections["tox"].get("envlist", []))) or ["py"]
-    factors = _option(words, "-f")
-    if _option(words, "-m") or "gh-actions" in configuration.sections or "gh" in configuration.sections:
-        return [derived("the environment that tox picks")]
-    return [name for name in names if not factors or any(_fits(f, name) for f in factors)] or [
-        "-".join(factors)
-    ]
+    names = [derived("the label")] if _option(words, "-m") else _names(asked) if asked != "ALL" else listed
+    if not all(map(is_known, names)):
+        special = (name for title in sections if title.startswith("testenv:") for name in _names(title[8:]))
+        patterns = [UNKNOWN.sub("*", name) for name in names if not is_known(name)]
+        known = list(filter(is_known, names))
+        return [names, *([*known, name] for name in special if any(name_matches(name, p) for p in patterns))]
+    by_python = (sections.get("gh-actions") or sections.get("gh") or {}).get("python", [])
+    factors = [",".join(_option(words, "-f"))] if _option(words, "-f") else by_python
+    factors = [re.split("[:=]", each)[-1] for each in factors if not names]
+    return [[n for n in listed if _fits(f, n)] or _names(f) for f in factors] or [names or listed]
 
 
 def run(call: Call) -> list[State] | None:
@@ -256,18 +262,21 @@ def run(call: Call) -> list[State] | None:
         return None
     try:
         configuration = _configuration(call, words, posargs)
-        names = _chosen(call, configuration, words)
-        environments = [configuration.environment(name) for name in names]
+        selections = _selections(call, configuration, words)
+        environments = {name: configuration.environment(name) for names in selections for name in names}
     except (_Unreadable, tomli.TOMLDecodeError, AttributeError, KeyError, TypeError, ValueError):
         return None
-    states = [call.state.ending(0)]
-    if not all(map(is_known, names)):  # the common commands are followed, and there may be others
-        states = [replace(states[0], opaque=call.state.opaque or call.machine.journal.command(call))]
-    for environment in environments:
-        states = merge(
-            end for state in states for end in _run_in(call, configuration.root, environment, state)
-        )
-    return states
+    start, ends = call.state.ending(0), []
+    if not all(map(is_known, environments)):
+        start = replace(start, opaque=start.opaque or call.machine.journal.command(call))
+    for names in selections:
+        states = [start]
+        for name in names:
+            states = merge(
+                end for each in states for end in _run_in(call, configuration.root, environments[name], each)
+            )
+        ends += states
+    return merge(ends)
 
 
 def _run_in(call: Call, root: str, environment: _Environment, state: State) -> list[State]:

@@ -11,6 +11,7 @@ from greenproof.formats.shell.matching import program
 from greenproof.formats.shell.results import Command
 from greenproof.formats.steps import (
     all_jobs,
+    all_steps,
     callee_of,
     job_steps,
     names_job,
@@ -34,6 +35,14 @@ def _unreadable_workflows(project: Project) -> Iterator[Problem]:
                 may_hold = b"greenproof" in project.data(path)
         if may_hold:
             yield problem
+
+
+def _unreadable_scripts(project: Project) -> Iterator[Problem]:
+    """Those that may make their job an offline one."""
+    if project.settings.offline.jobs is None:
+        yield from (
+            run.problem for run in all_steps(project) if run.problem and "greenproof" in (run.step.run or "")
+        )
 
 
 def _unknown_names(project: Project) -> Iterator[Problem]:
@@ -82,7 +91,7 @@ def _hidden(project: Project, job: Job) -> Iterator[Problem]:
 
 def judge_jobs(project: Project) -> Judgement:
     jobs, problems = offline_jobs(project), list(_unreadable_workflows(project))
-    problems = problems or list(_unknown_names(project))
+    problems = (problems or list(_unknown_names(project))) + list(_unreadable_scripts(project))
     found: list[Finding] = []
     if jobs or project.settings.workflows.required:
         from greenproof.guards.offline.job_runs import guarded_runs, required_live_jobs
