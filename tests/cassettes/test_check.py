@@ -140,6 +140,10 @@ BAD = {
     "LFS": ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     "cut gzip": (dump(tape(gz(TOKEN * 9)[:-12])), "response 1: a gzip body is broken"),
     "gzip checksum": (dump(tape(gz(TOKEN)[:-8] + bytes(range(1, 9)))), "gzip body is broken"),
+    "gzip method": (
+        dump(tape(b"\x1f\x8bnonsense", response={"Content-Encoding": "gzip"})),
+        "gzip body is broken",
+    ),
     "gzip as text": (dump(tape(gz(TOKEN).decode(errors="replace"))), "damaged"),
     "cut deflate": (
         dump(tape(zlib.compress(f"Use {TOKEN} and {OPAQUE}".encode())[:-9])),

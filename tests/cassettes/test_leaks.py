@@ -265,6 +265,11 @@ CLEAN = {
         {"data": [{"embedding": b64(noise(60_000))}, {"embedding": [float(f"0.{CARD}"), 1e22]}]}
     ),
     "image": tape(b"\xff\xd8\xff\xe0\0Photo by " + EMAIL.encode() + noise(50_000)),
+    "decoded under a header": tape(b"%PDF-1.7" + noise(99), response={"Content-Encoding": "br"}),
+    "decoded HAR": har(
+        headers=[{"name": "Content-Encoding", "value": "br"}],
+        content={"mimeType": "a/b", "encoding": "base64", "text": b64(noise(99))},
+    ),
     "random bytes": tape(noise(200_000)),
     "encrypted reasoning": tape({"encrypted_content": base64.urlsafe_b64encode(noise(200_000)).decode()}),
     "nobody's addresses": tape(

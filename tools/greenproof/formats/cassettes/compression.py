@@ -101,7 +101,9 @@ def unpack(data: bytes, declared: str = "") -> Unpacked | None:
 
 
 def _decompressed(data: bytes, declared: str) -> Unpacked | None:
-    if data.startswith(_GZIP):
+    if data.startswith((b"%PDF-", b"PK\x03\x04")):
+        return None
+    if data.startswith(_GZIP[:2] if declared == "gzip" else _GZIP):
         name, found = "gzip", _zlib("gzip", data, 31)
     elif data.startswith(_ZSTD):
         name, found = "zstd", _zstd(data)

@@ -34,6 +34,7 @@ class Message:
         self.label = f"{side} {number}" if number else side
         self.is_http = side in ("request", "response")
         self.coding = ""  # its Content-Encoding
+        self.is_decoded = False  # HAR stores a body decoded, whatever the header says
         self.measures: list[Node] = []  # values that state the body's length or checksum
 
 
@@ -131,6 +132,7 @@ class Layout:
     def _mapping(self, node: Node, name: str, scope: _Scope) -> None:
         message = scope.message
         entries, fields = self._fields(node, message)
+        message.is_decoded |= "mimeType" in fields
         if index := fields.get("index"):
             scope = replace(scope, indexes=(*scope.indexes, index))
         if scope.role == "body" and fields.get("encoding", "").lower() == "base64":

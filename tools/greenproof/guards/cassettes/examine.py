@@ -34,7 +34,7 @@ def _way(value: Value) -> Way:
         return Way((label, f"header {shown(value.name)}"))
     if value.role in _STEPS:
         return Way((label, _STEPS[value.role]))
-    return Way((label,), value.message.coding if value.role != "other" else "")
+    return Way((label,), "" if value.role == "other" or value.message.is_decoded else value.message.coding)
 
 
 class _Examination:
