@@ -117,6 +117,17 @@ def test_after(repo, files, verdict, says):
     [
         ([step("pytest", id="t"), step("docker push a", when=IS_MAIN)], "pass"),
         ([step("pytest", id="t"), step("docker push a")], WRONG),
+        ([step("pytest", id="t", background=True), step("docker push a", when=IS_MAIN)], SOON),
+        (
+            [
+                step("pytest", id="t", background=True),
+                step(wait_all=None),
+                step("docker push a", when=IS_MAIN),
+            ],
+            "pass",
+        ),
+        ([step(parallel=[step("pytest", id="t"), step("docker push a", when=IS_MAIN)])], SOON),
+        ([step(parallel=[step("pytest", id="t")]), step("docker push a", when=IS_MAIN)], "pass"),
         ([step("pytest", id="t"), step("docker push a", when=f"always() && {IS_MAIN}")], SOON),
         ([step("pytest", id="t", may_fail=True), step("docker push a", when=IS_MAIN)], SOON),
         ([step("docker push a", when=IS_MAIN), step("pytest", id="t")], SOON),

@@ -305,6 +305,11 @@ CASES = {
         alone(step("pytest", id="t", may_fail=True), step("pytest", when="steps.t.outcome == 'failure'")),
         "pass",
     ),
+    "background": case(alone(step("pytest", id="t", background=True), "x", step(wait="t")), "pass"),
+    "background, cancelled": case(
+        alone(step("pytest", id="t", background=True), step(cancel="t")), UNPROVED, "cancelled"
+    ),
+    "parallel": case(alone(step(parallel=[step("ruff"), step("pytest")])), "pass"),
     "retried command": case(alone("pytest || pytest --last-failed"), "pass"),
     "second run masked": case(alone("pytest unit", "pytest slow | tee log"), UNPROVED, "pipe"),
     "early exit": case(alone("git diff --quiet HEAD~ src && exit 0\npytest"), UNPROVED, "ends well"),
@@ -520,3 +525,19 @@ def test_a_project_in_a_monorepo(repo):
     [finding] = repo.check("workflows", cwd="api").findings
     assert finding["path"] == "../.github/workflows/ci.yml"
     assert 'j0["test: failure"]' in repo.cli("check", "workflows", "--format", "markdown", cwd="api").out
+
+
+@pytest.mark.parametrize(
+    ("test", "above", "code"),
+    [
+        (step("pytest", working_directory="api"), True, 0),
+        (step("pytest api/tests"), True, 0),
+        (step("pytest"), False, 0),
+        (step("pytest"), True, 1),
+        (step("cd web && pytest"), False, 1),
+    ],
+)
+def test_another_projects_tests_do_not_count(repo, test, above, code):
+    repo.write({"api/greenproof.toml": REQUIRED, "web/a.py": "", ".github/workflows/ci.yml": alone(test)})
+    result = repo.write({"greenproof.toml": ""} if above else {}).check("workflows", cwd="api")
+    assert result.code == code, result.output

@@ -19,10 +19,10 @@ T = TypeVar("T", "Workflow", "Action")
 
 
 class Step:
-    """`owner` is the job or composite action that lists it. `parallel` groups are flattened."""
+    """`owner` is the job or composite action that lists it. `group` is the `parallel` list that holds it."""
 
-    def __init__(self, owner: Job | Action, index: int, node: Node) -> None:
-        self.owner, self.index, self.node = owner, index, node
+    def __init__(self, owner: Job | Action, index: int, node: Node, group: Node | None = None) -> None:
+        self.owner, self.index, self.node, self.group = owner, index, node, group
         self.id, self.name = node.text_at("id"), node.text_at("name")
         self.uses, self.run = node.text_at("uses"), node.text_at("run")
 
@@ -129,14 +129,14 @@ def _mapping(node: Node, what: str) -> Node:
 
 
 def _steps(owner: Job | Action, node: Node | None) -> list[Step]:
-    def flatten(steps: Node) -> Iterator[Node]:
+    def flatten(steps: Node) -> Iterator[tuple[Node, Node | None]]:
         if not isinstance(steps.value, list):
             raise Unjudged("steps must be a list", steps.place)
         for step in steps.items:
             group = _mapping(step, "a step").get("parallel")
-            yield from flatten(group) if group else [step]
+            yield from flatten(group) if group else [(step, None if steps is node else steps)]
 
-    return [Step(owner, index, step) for index, step in enumerate(flatten(node))] if node else []
+    return [Step(owner, index, *step) for index, step in enumerate(flatten(node))] if node else []
 
 
 def _events(on: Node) -> dict[str, Node]:
@@ -230,7 +230,9 @@ def _refuse_runaway(first: T, below: Callable[[T], list[T | None]], what: str, p
     size = 0
     while level:
         deeper: dict[T, tuple[tuple[str, ...], int]] = {}
-        for file, (above, times) in level.items():
+        for file in level:
+            above: tuple[str, ...]
+            above, times = level[file]
             trail, inner = (*above, file.path), below(file)
             if file.path in above or len(trail) >= MAX_CALL_DEPTH:
                 fault = "in a cycle" if file.path in above else f"more than {MAX_CALL_DEPTH} deep"

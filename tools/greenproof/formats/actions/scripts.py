@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import posixpath
 import re
@@ -9,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from greenproof.core import locate
 from greenproof.core.finding import Problem
 from greenproof.core.project import Project
 from greenproof.formats.actions.evaluate import Scope, located, varies
 from greenproof.formats.actions.expressions import embedded, parse_expression
 from greenproof.formats.actions.model import Action, Step
-from greenproof.formats.actions.surroundings import footprint
+from greenproof.formats.actions.surroundings import footprint, note_file
 from greenproof.formats.actions.trials import Variants, outcome_of
 from greenproof.formats.actions.values import UNKNOWN, to_text
 from greenproof.formats.shell.tree import WORKSPACE
@@ -61,6 +63,23 @@ def _environment(scope: Scope, script: str) -> dict[str, Any]:
         else UNKNOWN
         for name, value in env.items()
     }
+
+
+def is_elsewhere(project: Project, command: Command) -> bool:
+    """Whether it is about another project of a monorepo: one beside this, or one above with settings."""
+    own = os.path.relpath(project.root, project.top).replace(os.sep, "/")
+    if own == "." or command.cwd is None or f"{command.cwd}/".startswith(f"{own}/"):
+        return False
+    words = (word.rpartition("=")[2] for argv in (*command.wrappers, command.argv) for word in argv)
+    if any(
+        f"{posixpath.normpath(posixpath.join(command.cwd, word))}/".startswith(f"{own}/") for word in words
+    ):
+        return False
+    if command.cwd and not own.startswith(f"{command.cwd}/"):
+        return True
+    for name in (locate.SETTINGS_FILE, locate.PYPROJECT):
+        note_file(project, posixpath.join(command.cwd, name))
+    return bool(locate.settings_files(str(project.top / command.cwd)))
 
 
 def _is_retried(outcome: Outcome, goal: str) -> bool:
@@ -116,7 +135,8 @@ class ScriptRun:
         from greenproof.formats.shell import run_step
 
         filled, variables, (shell, folder) = plain
-        outcome = run_step(
+        follow = functools.partial(
+            run_step,
             self.project,
             self.script,
             shell=_plain(shell) or None,
@@ -124,8 +144,13 @@ class ScriptRun:
             cwd=_plain(folder),
             env={name: _plain(value) for name, value in variables.items()},
             fill=lambda inner: _plain(filled.get(inner.strip(), UNKNOWN)),
-            goals=self.goals,
         )
+        outcome = follow(goals=self.goals)
+        places = {
+            g: {is_elsewhere(self.project, c) for c in outcome.commands if c.matches(g)} for g in self.goals
+        }
+        if {True} in places.values():
+            outcome = follow(goals=tuple(goal for goal in self.goals if places[goal] != {True}))
         footprint(self.project).reads |= outcome.reads
         stated = [fact.command for fact in self.project.settings.workflows.assume if fact.command]
         exits = {_ending(outcome, end, stated, bool(self.step.id)): end for end in reversed(outcome.exits)}

@@ -13,7 +13,7 @@ from greenproof.core.settings.workflows import Assumption
 from greenproof.formats.actions.evaluate import Scope
 from greenproof.formats.actions.gate_actions import GATE_ACTIONS, Verdict, always_fails, can_judge
 from greenproof.formats.actions.logic import FALSE, TRUE
-from greenproof.formats.actions.model import Action, Step, local_action
+from greenproof.formats.actions.model import Action, Step, listed, local_action
 from greenproof.formats.actions.needs import READS_RESULTS, scalars
 from greenproof.formats.actions.scripts import Ending, ScriptRun, holds_results
 from greenproof.formats.actions.world import Partial, Unknown, options_of
@@ -39,6 +39,12 @@ class StepRun:
     def __init__(self, step: Step, reached: int, parent: "StepRun | None") -> None:
         self.step, self.reached, self.parent = step, reached, parent
         self.ok = TRUE  # if it is reached, and before `continue-on-error`
+        self.nest: list[StepRun] = [
+            self,
+            *(parent.nest if parent else []),
+        ]  # and the steps that use its action
+        self.beside: set[StepRun] = set()  # earlier steps that may still be running
+        self.cancelled_by: Step | None = None
         self.tolerated = FALSE
         self.proves: dict[str, int] = {}  # by goal, if it is reached
         self.loses: dict[str, int] = {}  # the goal failed, yet the script succeeds
@@ -48,6 +54,11 @@ class StepRun:
         self.decides = False  # it can fail by its own decision
         self.sees_results = False
         self.is_guessed = False  # what it makes of the results cannot be read
+
+
+def _runs_beside(earlier: Step, later: Step) -> bool:
+    in_background = (earlier.node.text_at("background") or "").lower() == "true"
+    return earlier.group is later.group if earlier.group else in_background
 
 
 class Steps:
@@ -60,7 +71,9 @@ class Steps:
         """The statement that none of them fails, and the scope after the last."""
         world, healthy, done = self.world, TRUE, dict[str, Any]()
         inherited = scope.contexts["env"] if parent else {}
+        unfinished: dict[StepRun, int] = {}  # in the background, with the statement that it fails the job
         for step in steps:
+            healthy = world.all(healthy, -self._await(step, unfinished))
             status = {"success": healthy, "failure": -healthy, "cancelled": FALSE}
             job = Partial("job", {"status": world.either(healthy, "success", "failure")})
             here = scope.plus(status, job=job, steps=dict(done), env=self.env.plus(inherited))
@@ -71,14 +84,30 @@ class Steps:
             outputs = self._perform(here, run)
             run.tolerated = here.truth(here.read(step.node.get("continue-on-error")))
             fails = world.all(starts, -run.ok)
-            healthy = world.all(healthy, -world.all(fails, -run.tolerated))
+            run.beside, unfinished[run] = set(unfinished), world.all(fails, -run.tolerated)
             if step.id:
                 done[step.id] = {
                     "outputs": world.either(starts, outputs, {}),
                     "outcome": self._outcome(starts, fails),
                     "conclusion": self._outcome(starts, world.all(fails, -run.tolerated)),
                 }
+        healthy = world.all(healthy, -world.any(*unfinished.values()))
         return healthy, scope.plus(steps=done, env=self.env.plus(inherited))
+
+    def _await(self, step: Step, unfinished: dict[StepRun, int]) -> int:
+        """Take out the steps that end before this one starts. Return the statement that one failed."""
+        waited, cancelled = ({node.text for node in listed(step.node.get(key))} for key in ("wait", "cancel"))
+        failures = []
+        for run in list(unfinished):
+            earlier = run.step
+            if earlier.id in cancelled:
+                del unfinished[run]
+                run.ok, run.cancelled_by = FALSE, step
+                for inner in self.runs:
+                    inner.proves = dict.fromkeys(inner.proves, FALSE) if run in inner.nest else inner.proves
+            elif not _runs_beside(earlier, step) or earlier.id in waited or step.node.get("wait-all"):
+                failures.append(unfinished.pop(run))
+        return self.world.any(*failures)
 
     def _outcome(self, starts: int, fails: int) -> Any:
         succeeds = self.world.all(starts, -fails)

@@ -131,7 +131,8 @@ class _Inspector:
             return TRUE
         if not any(outcome in self.domain for outcome in self._outcomes(point)):
             raise SearchLimit
-        cause = (self.widest and self._proved_cause(point, claimed)) or self._sampled_cause(point, claimed)
+        proved = self._proved_cause(point, claimed) if self.widest else None
+        cause = proved or self._sampled_cause(point, claimed)
         return -world.all(self.variants.statement(cause), world.where(self.outcome, lambda o: o == claimed))
 
     def _proved_cause(self, point: Point, claimed: Hashable) -> Point | None:

@@ -77,7 +77,7 @@ def always_true(holder: Job | Step) -> tuple[Place, str] | None:
     """The place and the fix of an `if` that is a string, and so true, by mistake."""
     text = holder.node.text_at("if") or ""
     if "${{" in text and parse_template(text).op == "format" and "format(" not in text:
-        fix = "put all of the condition inside one `${{ }}`: text beside it, even a line end, makes it always true"
+        fix = "put it all inside one `${{ }}`: text beside that, even a line end, makes it always true"
         return holder.node.keys["if"].place, fix
     return None
 

@@ -141,7 +141,7 @@ def _unmet(
     for step in steps:
         assert start.leg and start.step
         is_before = start.leg.steps.index(step) < start.leg.steps.index(start.step)
-        unmet = -world.all(step.reached, step.ok) if is_before else TRUE
+        unmet = -world.all(step.reached, step.ok) if is_before and step not in start.step.beside else TRUE
         if found := search(run, world.all(start.holds, unmet), start.place, judgement):
             story = f"{start.words} although `{name}` has not succeeded{against}"
             fix = f"put it after that step, and let its `if` require: steps.{name}.outcome == 'success'"

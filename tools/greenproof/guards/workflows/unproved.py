@@ -8,6 +8,7 @@ from greenproof.core.finding import Finding, Judgement, Place, Problem
 from greenproof.core.settings.workflows import RequiredCheck
 from greenproof.formats.actions.job_runs import JobRun, LegRun
 from greenproof.formats.actions.logic import FALSE
+from greenproof.formats.actions.scripts import is_elsewhere
 from greenproof.formats.actions.step_runs import StepRun, promises, stated_about
 from greenproof.formats.actions.world import value_in
 from greenproof.guards.workflows.counterexample import MAX_CAUSES, Counterexample, jobs_are, search
@@ -15,6 +16,7 @@ from greenproof.guards.workflows.excuses import excuses, is_listed
 from greenproof.guards.workflows.leaks import Check
 
 RULE = "command-not-proved"
+_STATUS_CALL = re.compile(r"\b(?:always|cancelled|failure)\(", re.IGNORECASE)
 _FETCHES_HEAD = re.compile(r"\bgh pr checkout\b|\bgit (?:fetch|checkout|merge|switch)\b")
 
 
@@ -78,6 +80,9 @@ def _nowhere(check: Check, legs: list[LegRun], goal: str) -> Finding | Problem:
             return finding(
                 message, command.place, f"run it without `{flag}`, or spell this form out in `runs`"
             )
+        if command.matches(goal) and is_elsewhere(check.run.project, command):
+            message = f"`{check.name}` passes without `{goal}` in this project: it runs that for another"
+            return finding(message, command.place, "run it in this project's folder too")
     if other := next(_sites(_legs(check.job.call.jobs()), goal), None):
         job = other.leg.job
         while job.call is not check.job.call and job.call.caller:
@@ -102,7 +107,9 @@ def _skipped_job(found: Counterexample, job: JobRun, goal: str) -> tuple[str, Pl
     while job.call.caller and not found[job.call.starts]:
         job = job.call.caller.job
     before = [other for other in job.ancestors() if other.call is job.call and not found[other.succeeds]]
-    first = before[0] if before and (not found[job.all_well] or found[before[0].fails]) else job
+    failed = [other for other in before if found[other.starts]]
+    waits = not _STATUS_CALL.search(job.job.node.text_at("if") or "")
+    first = [*failed, *(before if waits else []), job][0]
     if found[first.starts]:
         fix = f"do not allow `{first.job.id}` to fail"
         return (
@@ -121,9 +128,7 @@ def _cause(found: Counterexample, site: Site, goal: str) -> tuple[str, Place, st
     job, step = site.leg.job, site.step
     if not found[job.starts]:
         return *_skipped_job(found, job, goal), []
-    nest = [step] if step else []
-    while nest and nest[-1].parent:
-        nest.append(nest[-1].parent)
+    nest = step.nest if step else []
     end = (
         step.script.exits.get(value_in(found.scenario, step.script.ending)) if step and step.script else None
     )
@@ -141,6 +146,8 @@ def _cause(found: Counterexample, site: Site, goal: str) -> tuple[str, Place, st
             [],
         )
     for link in nest:
+        if link.cancelled_by:
+            return f"`{goal}` is cancelled in the background", link.cancelled_by.place, "`wait` for it", []
         if found[link.reached] and not found[link.ok] and found[link.tolerated]:
             place = link.step.node.keys["continue-on-error"].place
             return (
