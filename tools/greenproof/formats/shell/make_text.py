@@ -127,7 +127,7 @@ class Scope:
         if call := re.match(r"([a-z-]+)\s+", body):
             try:
                 return self._function(call[1], cut(body, call.end()))
-            except (ValueError, TypeError, KeyError):
+            except (ValueError, TypeError, LookupError):
                 return derived(f"$({body})")
         name = self.expand(body)
         if edit := re.fullmatch(r"([^:]*):([^=]*)=(.*)", name):
