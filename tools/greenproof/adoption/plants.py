@@ -82,15 +82,14 @@ def _images(project: Project, _: Judgement) -> Plant:
 
 
 def _offline(project: Project, _: Judgement) -> Plant | None:
-    # Connecting a UDP socket sends nothing, so no packet leaves even where the guard is off.
+    # A resolver on loopback is refused too. It is asked nothing, so nothing leaves where the guard is off.
     code = f'''def _{NAME}() -> None:
     """Reach for a resolver, and swallow the error."""
     import contextlib
     import socket
 
-    udp = socket.socket(type=socket.SOCK_DGRAM)
-    with udp, contextlib.suppress(OSError):
-        udp.connect(("127.0.0.1", 53))
+    with contextlib.suppress(OSError):
+        socket.create_connection(("127.0.0.1", 53), 1).close()
 
 
 _{NAME}()

@@ -25,10 +25,6 @@ def setting(safe: Safe, description: str, **constraints: Any) -> Meta:
     return Meta(description=description, extra={"safe": safe}, **constraints)
 
 
-def reason(description: str = "Why this is needed.") -> Meta:
-    return setting(Safe.FREE, description, pattern=r"\S")
-
-
 Reason = Annotated[str, setting(Safe.FREE, "Why this is needed.", pattern=r"\S")]
 
 
