@@ -3,7 +3,9 @@
 import gc
 import os
 import shutil
+import signal
 import tempfile
+import threading
 from pathlib import Path
 
 import msgspec
@@ -52,6 +54,14 @@ def _scratch_entries() -> set[Path]:
     return entries
 
 
+def _wait(child: int, seconds: float | None) -> None:
+    timer = threading.Timer(seconds or 0, os.kill, (child, signal.SIGKILL))
+    if seconds:
+        timer.start()
+    os.waitpid(child, 0)
+    timer.cancel()
+
+
 class ForkServer:
     def __init__(self, config: pytest.Config, knobs: Knobs, is_needed: bool) -> None:
         self.config, self.knobs, self.is_needed = config, knobs, is_needed
@@ -64,11 +74,12 @@ class ForkServer:
 
     def _run(self, items: list[pytest.Item], request: Request) -> Result:
         self.config.pluginmanager.register(verdict := Verdict(items[-1]))
-        self.knobs.seed(request.conditions.seed)
         self.knobs.set_zone(request.conditions.zone)
         self.knobs.set_clock(request.conditions.clock)
         self.knobs.processes, self.knobs.threads = request.conditions.load, request.conditions.threads
         for item, following in zip(items, [*items[1:], None], strict=True):
+            if following is None:  # only now, or any test that draws a number would look like a polluter
+                self.knobs.seed(request.conditions.seed)
             self.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         verdict.result.used = self.knobs.used()
         return verdict.result
@@ -86,7 +97,7 @@ class ForkServer:
                     os.write(file.fileno(), msgspec.json.encode(Result("lost", ascii(error))))
                 finally:
                     os._exit(0)
-            os.waitpid(child, 0)
+            _wait(child, request.seconds)
             file.seek(0)
             data = file.read()
         if data:

@@ -17,11 +17,13 @@ def is_subtest(report: pytest.TestReport) -> bool:
 
 
 class RetryWatch:
-    """The recorder tells it of each failure, so that the two share their hooks."""
-
     def __init__(self) -> None:
         self.failed: set[pytest.Item] = set()
         self.retried: dict[str, pytest.Item] = {}
+
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        if call.excinfo:
+            self.failed.add(item)
 
     def pytest_runtest_call(self, item: pytest.Item) -> None:
         if item in self.failed:
@@ -39,6 +41,7 @@ class RetryWatch:
             raise
 
     def overrule(self, report: pytest.TestReport) -> None:
+        """Called as the report is logged, when each plugin that retries has had its say."""
         item = self.retried.get(report.nodeid)
         if item and report.when == "call" and report.passed and not is_subtest(report):
             report.outcome, report.longrepr = "failed", MESSAGE

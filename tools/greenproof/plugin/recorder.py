@@ -5,7 +5,6 @@ import random
 import sys
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -22,14 +21,13 @@ from greenproof.core.outcomes import (
     session_id,
 )
 from greenproof.core.project import Project
-from greenproof.core.run_context import FOLDER_VARIABLE, MODE_VARIABLE
+from greenproof.core.run_context import FOLDER_VARIABLE
 from greenproof.guards.quarantine.history import history_folder, remember, revision
-from greenproof.plugin.offline_reports import is_live
 from greenproof.plugin.quarantine import is_masked
 from greenproof.plugin.quarantine_retries import RetryWatch, is_subtest
+from greenproof.plugin.recorder_census import Census
 from greenproof.plugin.recorder_ids import TestIds
 
-NAME = "greenproof-recorder"
 # When a test has several reports, the last of these that one of them gives is its outcome.
 _RANK = {name: rank for rank, name in enumerate(("skipped", "passed", "xpassed", "xfailed", *FAILURES[::-1]))}
 _SEED_OPTIONS = {"randomly_seed": "--randomly-seed", "hypothesis_seed": "--hypothesis-seed"}
@@ -57,7 +55,9 @@ def _seed_options(config: pytest.Config) -> list[str]:
     if config.getoption("random_order_enabled", False):
         options["random_order_seed"] = "--random-order-seed"
     seeds = {flag: config.getoption(name, None) for name, flag in options.items()}
-    return [f"{flag}={seed}" for flag, seed in seeds.items() if seed is not None]
+    return [
+        f"{flag}={str(seed).removeprefix('default:')}" for flag, seed in seeds.items() if seed is not None
+    ]
 
 
 class Recorder:
@@ -69,12 +69,9 @@ class Recorder:
         folder = os.environ.get(FOLDER_VARIABLE)
         self.folder = Path(folder) if folder else None
         self.keeps = "PYTEST_CURRENT_TEST" not in os.environ
-        self.in_live_run = os.environ.get(MODE_VARIABLE) == "live"
         self.session = Session(id=session_id(), python=sys.version.split()[0])
         self.session.hash_seed = _number("PYTHONHASHSEED")
-        self.found: dict[str, set[str]] = {
-            kind: set() for kind in ("modules", "skipped", "classes", "tests", "live")
-        }
+        self.census = Census(self.ids)
         self.test_ids: dict[str, str] = {}  # by node id
 
     def _failed_earlier_in_this_run(self) -> set[str]:
@@ -82,50 +79,20 @@ class Recorder:
         same = (session for session in sessions if session.python == self.session.python)
         return {test for session in same for test in session.failures if session.outcomes[test] == "failed"}
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        """Sees the tests of a file before an argument, an option or a hook selects among them."""
-        report = yield
-        if report.skipped:
-            self.found["skipped"].add(self.ids.of(collector))
-        elif isinstance(collector, pytest.Module | pytest.Class):
-            self.found["modules" if isinstance(collector, pytest.Module) else "classes"].add(
-                self.ids.of(collector)
-            )
-            for node in report.result:
-                test = self.test_ids[node.nodeid] = self.ids.of(node)
-                self.found["tests"].add(test)
-                if node.get_closest_marker("live"):
-                    self.found["live"].add(test)
-        return report
-
-    def pytest_deselected(self, items: list[pytest.Item]) -> None:
-        self.found["live"].update(self.ids.of(item) for item in items if is_live(item))
-
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.test_ids = {item.nodeid: self.ids.of(item) for item in session.items}
         if failed := self._failed_earlier_in_this_run():
-            self.retries.failed.update(item for item in session.items if self.ids.of(item) in failed)
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        if report.failed:
-            self.retries.failed.add(item)
-        vars(report)["greenproof_id"] = self.test_ids.get(report.nodeid) or self.ids.of(item)
-        return report
+            self.retries.failed.update(item for item in session.items if self.test_ids[item.nodeid] in failed)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
         if self.retries.retried:
             self.retries.overrule(report)
-        if not report.passed:
-            vars(report).setdefault("greenproof_seed", self.seed)
+        matters = report.when == "call" or report.outcome != "passed"
+        if matters and (test := self.test_ids.get(report.nodeid)):
+            vars(report).update(greenproof_id=test, greenproof_seed=self.seed)
         yield
-        if report.when == "call" or not report.passed:
+        if matters:
             self._record(report)
 
     def _record(self, report: pytest.TestReport) -> None:
@@ -153,21 +120,12 @@ class Recorder:
             return f"{crash.path.removeprefix(root).replace(os.sep, '/')}:{crash.lineno}, in {report.when}"
         return f"{test.partition('::')[0]}, in {report.when}"
 
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any) -> None:
-        for name, tests in getattr(node, "workeroutput", {}).get(NAME, {}).items():
-            self.found[name].update(tests)
-
     def _complete(self) -> None:
-        session, found = self.session, self.found
+        session = self.session
         session.revision, session.seed_options = revision(self.project), _seed_options(self.config)
         workers = {failure.worker for failure in session.failures.values()}
         session.orders = {worker: tests for worker, tests in session.orders.items() if worker in workers}
-        left_out = found["tests"] - found["classes"] - session.outcomes.keys()
-        if not self.in_live_run:
-            session.outcomes.update(dict.fromkeys(sorted(found["live"] & left_out), "live"))
-        session.modules, session.left_out = sorted(found["modules"]), sorted(left_out - found["live"])
-        session.skipped_paths = sorted(found["skipped"])
+        self.census.fill(session)
 
     def _name_the_commit_in_junit(self) -> None:
         for plugin in self.config.pluginmanager.get_plugins():
@@ -177,7 +135,7 @@ class Recorder:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if hasattr(self.config, "workeroutput"):
-            self.config.workeroutput[NAME] = {name: list(tests) for name, tests in self.found.items()}
+            self.census.send(self.config.workeroutput)
             return
         # Plain pytest starts a history with its first failure, and until then pays for none.
         has_history = self.folder or self.session.failures or history_folder(self.project).is_dir()
@@ -200,4 +158,6 @@ def start(config: pytest.Config, project: Project) -> None:
         random.seed(seed)
     retries = RetryWatch()
     config.pluginmanager.register(retries, "greenproof-retries")
-    config.pluginmanager.register(Recorder(config, project, seed, retries), NAME)
+    recorder = Recorder(config, project, seed, retries)
+    config.pluginmanager.register(recorder.census, "greenproof-census")
+    config.pluginmanager.register(recorder, "greenproof-recorder")

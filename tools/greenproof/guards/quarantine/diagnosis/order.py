@@ -1,7 +1,7 @@
 """Experiments on order: the test that pollutes, the test that is silently needed, and imports."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from greenproof.guards.quarantine.diagnosis.lab import Diagnosis, Lab, control
 from greenproof.guards.quarantine.diagnosis.probes import Conditions
@@ -50,28 +50,30 @@ def _blame(lab: Lab, culprits: list[str]) -> Diagnosis | None:
     return None
 
 
-def _orders(lab: Lab) -> Iterator[list[str]]:
-    """Likely and cheap ones first. A test that cleans up can hide the polluter in some of them."""
-    tests = lab.suite.collected.tests
-    index, known = tests.index(lab.test), set(tests)
-    others = tests[:index] + tests[index + 1 :]
-    yield [test for test in tests[:index] if _file(test) == _file(lab.test)]
-    yield [test for test in lab.recorded_order if test in known]
-    yield from (tests[:index], others, others[::-1])
-
-
-def order(lab: Lab) -> Diagnosis | None:
+def _search(lab: Lab, orders: list[list[str]]) -> Diagnosis | None:
     def shows(before: list[str]) -> bool:
         return lab.differs(lab.probe(before=before))
 
-    for before in lab.within(0.5, dict.fromkeys(map(tuple, filter(None, _orders(lab))))):
-        if (
-            shows(list(before))
-            and (culprits := smallest(shows, list(before)))
-            and (found := _blame(lab, culprits))
-        ):
+    for before in lab.within(0.5, [list(tests) for tests in dict.fromkeys(map(tuple, orders)) if tests]):
+        if shows(before) and (culprits := smallest(shows, before)) and (found := _blame(lab, culprits)):
             return found
     return None
+
+
+def within_its_file(lab: Lab) -> Diagnosis | None:
+    tests = lab.suite.collected.tests
+    return _search(lab, [[test for test in tests[: tests.index(lab.test)] if _file(test) == _file(lab.test)]])
+
+
+def whole_suite(lab: Lab) -> Diagnosis | None:
+    """The likely orders first. A test that cleans up can hide the polluter in some of them."""
+    tests = lab.suite.collected.tests
+    index, known = tests.index(lab.test), set(tests)
+    others, recorded = (
+        tests[:index] + tests[index + 1 :],
+        [test for test in lab.recorded_order if test in known],
+    )
+    return _search(lab, [recorded, tests[:index], others, others[::-1]])
 
 
 def pairs(lab: Lab) -> Diagnosis | None:

@@ -18,10 +18,11 @@ RUNS_ALONE = 4
 # Each with whether it needs the test to be steady when nothing changes.
 EXPERIMENTS: list[tuple[str, Callable[[Lab], Diagnosis | None], bool]] = [
     ("network", experiments.network, False),
+    ("order in its file", order.within_its_file, True),
     ("random seed", experiments.random_seed, True),
-    ("order", order.order, True),
     ("clock", experiments.clock, False),
     ("time zone", experiments.time_zone, True),
+    ("order in the suite", order.whole_suite, True),
     ("imports", order.imports, True),
     ("hash seed", experiments.fresh_starts, True),
     ("load", experiments.load, False),

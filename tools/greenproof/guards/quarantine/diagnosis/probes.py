@@ -41,6 +41,7 @@ class Conditions(Struct, frozen=True):
 class Request(Struct):
     tests: list[str]
     conditions: Conditions
+    seconds: float | None = None
 
 
 class Result(Struct):
@@ -96,7 +97,9 @@ class Server:
     def run(self, tests: list[str], conditions: Conditions) -> Result:
         if not set(self.collected.tests).issuperset(tests):
             return Result("lost")
-        self.requests.write(msgspec.json.encode(Request(tests, conditions)) + b"\n")
+        # One run of a long suite must leave time for the other experiments.
+        seconds = max(self.deadline - time.monotonic(), 1) * 0.6 if len(tests) > 1 else None
+        self.requests.write(msgspec.json.encode(Request(tests, conditions, seconds)) + b"\n")
         return self._read(Result)
 
     def close(self) -> None:
