@@ -330,6 +330,16 @@ CASES = {
     "stated step": case(
         alone(step(uses="a/b@v1", name="Test")), "pass", more=ASSUME + 'step = "Test"\nruns = ["pytest -q"]'
     ),
+    "workspace": case(
+        {
+            "ci.yml": alone(
+                step("bash ${{ github.workspace }}/ci/t.sh", working_directory="${{ github.workspace }}")
+            ),
+            "ci/t.sh": "bash ci/u.sh",
+            "ci/u.sh": "pytest",
+        },
+        "pass",
+    ),
     "composite": case({"ci.yml": alone(step(uses=X))} | composite(step("pytest")), "pass"),
     "composite is off": case(
         {"ci.yml": alone(step(uses=X))}

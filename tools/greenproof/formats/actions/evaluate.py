@@ -272,7 +272,7 @@ def possible_texts(world: World, value: Any, limit: int = MAX_COMBINATIONS) -> l
     """Each text that a value can be, and when. Parts that are not known are UNKNOWN."""
     variants = Variants(world, value)
     if variants.count > limit:
-        return [(TRUE, to_text(variants.at((None,) * len(variants.choices))))]
+        return [(TRUE, to_text(variants.unsplit()))]
     return options_of(world.choice((holds, to_text(plain)) for holds, plain in variants.each()))
 
 
@@ -283,6 +283,6 @@ def render(text: str, contexts: Mapping[str, Any]) -> str:
     world = World()
     try:
         variants = Variants(world, Scope(world, contexts).evaluate(parse_template(text)))
-        return to_text(variants.at((None,) * len(variants.choices)))
+        return to_text(variants.unsplit())
     except ExpressionError:
         return UNKNOWN

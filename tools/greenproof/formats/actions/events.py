@@ -11,6 +11,7 @@ from greenproof.formats.actions.logic import Scenario
 from greenproof.formats.actions.model import Workflow
 from greenproof.formats.actions.surroundings import main_branch, repository_name
 from greenproof.formats.actions.world import Partial, Unknown, World, options_of, value_in
+from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
 
 PULL_REQUEST_EVENTS = ("pull_request", "pull_request_target")
@@ -161,7 +162,7 @@ class Event:
                 payload[key] = Partial(f"github.event.{key}")
         github = Partial("github", {"event_name": self.name, "event": payload, "ref": ref})
         github |= {"repository": name, "repository_owner": owner, "repository_id": number}
-        github |= {"base_ref": "", "head_ref": ""}
+        github |= {"base_ref": "", "head_ref": "", "workspace": WORKSPACE}
         github["ref_name"] = self._of(ref, lambda full: full.split("/", 2)[2])
         github["ref_type"] = self._of(ref, lambda full: "tag" if full.startswith("refs/tags/") else "branch")
         github["workflow"] = self.workflow.node.text_at("name") or f".github/workflows/{self.workflow.file}"

@@ -51,6 +51,10 @@ class Call:
                     self._jobs[other] = JobRun(self, other)
         return self._jobs[job]
 
+    @functools.cached_property
+    def env(self) -> dict[str, Any]:
+        return self.scope.texts(self.workflow.node.get("env"))
+
     def jobs(self) -> list[JobRun]:
         return [self.job(job) for job in self.workflow.jobs.values()]
 
@@ -204,7 +208,7 @@ class LegRun:
 
     def _play(self) -> int:
         job, run, scope = self.job.job, self.job.call.run, self.scope
-        env = Partial("env", scope.texts(job.workflow.node.get("env")) | scope.texts(job.node.get("env")))
+        env = Partial("env", self.job.call.env | scope.texts(job.node.get("env")))
         labels = possible_texts(
             run.world, Deferred(lambda value: str(value), [scope.read(job.node.get("runs-on"))])
         )

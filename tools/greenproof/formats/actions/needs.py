@@ -55,6 +55,10 @@ def own_text(project: Project, job: Job) -> str:
     )
 
 
+def reads_results(step: Step) -> bool:
+    return any(map(READS_RESULTS.search, (*scalars(step.node), *scalars(step.owner.node.get("env")))))
+
+
 def weighs_results(project: Project, job: Job) -> bool:
     return bool(job.needs and job.steps and READS_RESULTS.search(own_text(project, job)))
 

@@ -16,6 +16,7 @@ from greenproof.core.project import Project
 from greenproof.formats.actions.evaluate import Scope, located, varies
 from greenproof.formats.actions.expressions import embedded, parse_expression
 from greenproof.formats.actions.model import Action, Step
+from greenproof.formats.actions.needs import reads_results
 from greenproof.formats.actions.surroundings import footprint, note_file
 from greenproof.formats.actions.trials import Variants, outcome_of
 from greenproof.formats.actions.values import UNKNOWN, to_text
@@ -25,6 +26,7 @@ from greenproof.formats.yaml_tree import Node
 if TYPE_CHECKING:
     from greenproof.formats.shell.results import Command, Exit, Outcome
 
+MAX_SWITCHES = 6  # with more values that vary, a script that is not a gate gets them all as unknown text
 Pairs = tuple[tuple[str, str | None], ...]
 _FROM_GITHUB = ("event_name", "ref", "ref_name", "ref_type", "base_ref", "head_ref", "actor", "repository")
 
@@ -123,7 +125,11 @@ class ScriptRun:
             )
             env["GITHUB_ACTION_PATH"] = fills["github.action_path"] = f"{WORKSPACE}/{folder}"
         setting = [scope.text(step.run_setting(key)) for key in ("shell", "working-directory")]
-        self.is_told_results = holds_results(scope, [fills, env])
+        given = Variants(scope.world, [fills, env])
+        self.is_told_results = any(choice.is_result for choice in given.choices)
+        if len(given.choices) > MAX_SWITCHES and not self.is_told_results and not reads_results(step):
+            fills, unsplit = given.unsplit()
+            env = unsplit | {"RUNNER_OS": env["RUNNER_OS"]}
         self.ending = outcome_of(scope.world, self, [fills, env, setting])  # an Ending, or a Choice of them
 
     @property

@@ -14,7 +14,7 @@ from greenproof.formats.actions.evaluate import Scope
 from greenproof.formats.actions.gate_actions import GATE_ACTIONS, Verdict, always_fails, can_judge
 from greenproof.formats.actions.logic import FALSE, TRUE
 from greenproof.formats.actions.model import Action, Step, listed, local_action
-from greenproof.formats.actions.needs import READS_RESULTS, scalars
+from greenproof.formats.actions.needs import reads_results, scalars
 from greenproof.formats.actions.scripts import Ending, ScriptRun, holds_results
 from greenproof.formats.actions.world import Partial, Unknown, options_of
 from greenproof.formats.yaml_tree import Node
@@ -130,8 +130,7 @@ class Steps:
 
     def _perform(self, scope: Scope, run: StepRun) -> Any:
         step = run.step
-        texts = (*scalars(step.node), *scalars(step.owner.node.get("env")))
-        run.sees_results = any(map(READS_RESULTS.search, texts))
+        run.sees_results = bool(self.results) and reads_results(step)
         outputs: Any = Partial(f"steps.{step.id}.outputs")
         script = step.input("command") if step.action in _RETRY_ACTIONS else step.node.get("run")
         if facts := list(stated_about(self.project, step.uses, step.id, step.name)):
@@ -222,7 +221,7 @@ class Steps:
         inputs = {key.lower(): value for key, value in scope.texts(step.node.get("with")).items()}
         unread = Problem(f"what {step.action} does cannot be read", step.place)
         script = "".join(scalars(step.input("script")))
-        run.sees_results |= holds_results(scope, [inputs, dict(scope.contexts["env"])])
+        run.sees_results |= bool(self.results) and holds_results(scope, [inputs, dict(scope.contexts["env"])])
         run.ok = -world.mishap()
         if step.action in GATE_ACTIONS:
             problem = Problem(f"the jobs that {step.action} judges or excuses are not known", step.place)

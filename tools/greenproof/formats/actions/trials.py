@@ -60,6 +60,10 @@ class Variants:
 
         return plain(self.value)
 
+    def unsplit(self) -> Any:
+        """With unknown text for all that varies."""
+        return self.at((None,) * len(self.choices))
+
     def statement(self, point: Point) -> int:
         taken = zip(self.choices, point, strict=True)
         return self.world.all(*(choice.options[i][0] for choice, i in taken if i is not None))
@@ -101,7 +105,7 @@ class _Inspector:
         samples = [self.usual, *(p for i in range(len(self.usual)) for p in self._neighbours(self.usual, i))]
         samples += [self._filled((None,) * len(self.usual), option) for option in (1, 2, 3)]
         self.domain = list(dict.fromkeys(outcome for point in samples for outcome in self._outcomes(point)))
-        self.widest = trial.bounds(variants.at((None,) * len(self.usual)))
+        self.widest = trial.bounds(variants.unsplit())
         self.domain += [
             o for o in self.widest or () if not any(trial.are_alike(o, known) for known in self.domain)
         ]

@@ -10,7 +10,7 @@ from greenproof.formats.actions.world import Unknown, World
 _BOOLEANS = frozenset({"created", "deleted", "draft", "forced", "fork", "merged", "prerelease", "private"})
 _NEVER_EMPTY = frozenset(
     {"actor", "event_path", "id", "login", "number", "run_attempt", "run_id", "run_number", "sha", "title"}
-    | {"github_token", "token", "triggering_actor", "workflow_ref", "workspace"}
+    | {"github_token", "token", "triggering_actor", "workflow_ref"}
 )
 
 
