@@ -118,6 +118,7 @@ CASES = {
         "a:1",
     ),
     "unpacked": ("o = {'image': 'a:1'}\nBox(**o)\nBox(*['b:1'])\nPostgresContainer(**load())", "? a:1 b:1"),
+    "the class is a parameter": ("def f(container=Box): container('a:1')", "a:1"),
     "partial": ("functools.partial(Box, 'a:1')\nfunctools.partial(PostgresContainer, port=1)", "a:1"),
     "sdk": (
         "c = docker.from_env()\nc.containers.run('a:1', 'z:1')\nc.containers.create(image='b:1')\n"
@@ -147,6 +148,7 @@ CASES = {
         "CACHE_IMAGE = 'a:1'\nclass T:\n    IMAGE_NAME: str = 'b:1'\nIMAGES = {'x': 'c:1'}",
         "a:1 b:1 c:1",
     ),
+    "a constant that is filled later": ("IMAGES = []\nIMAGES.append(os.sep)\nIMAGES.append('a:1')\n", "a:1"),
     "a part of a reference": (f"BASE_IMAGE = 'a:1'\nIMAGE = f'{{BASE_IMAGE}}@{A}'", f"a:1@{A}"),
     "look-alikes": (
         "IMAGE = 'cat.png'\nLOGO_IMAGE = 'assets:logo.png'\nIMAGE_MODEL = 'llava:13b'\n"

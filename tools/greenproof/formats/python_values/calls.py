@@ -1,6 +1,7 @@
 """What a parameter can be: the arguments of its callers, its default, or what pytest passes."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from typing import cast
 
@@ -39,8 +40,16 @@ def may_be_alias(call: ast.Call, scope: Scope, is_wanted: Callable[[str], object
     """Whether a plain name can stand for a wanted one. Spares parsing each module that a file imports."""
     if not isinstance(call.func, ast.Name):
         return False
-    values = (binding.value for binding in scope.lookup(call.func.id, start_of(call)))
-    return any(not isinstance(value, Imported) or is_wanted(value.member) for value in values)
+    for value, *_ in scope.lookup(call.func.id, start_of(call)):
+        if isinstance(value, Imported):
+            is_possible = is_wanted(value.member)
+        elif isinstance(value, ast.arg):  # following each callback would parse much of the project
+            is_possible = re.search("(?i)container|class|cls|factory", value.arg)
+        else:
+            is_possible = not isinstance(value, Function)
+        if is_possible:
+            return True
+    return False
 
 
 def _with_param(value: ast.AST) -> ast.Call:

@@ -77,7 +77,8 @@ class Texts:
     def _unknown(self, value: Value) -> Text:
         module = value.scope.module
         start, end = module.span(value.node)
-        return Text(Traced.at(module.source[start:end].splitlines()[0][:80], module.path, start, "unknown"))
+        shown = re.split("[\r\n]", module.source[start : min(end, start + 80)])[0] or "its value"
+        return Text(Traced.at(shown, module.path, start, "unknown"))
 
     def _built(self, node: ast.AST, scope: Scope) -> list[Text] | None:
         match node:

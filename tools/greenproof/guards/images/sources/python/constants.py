@@ -46,9 +46,9 @@ class Constants:
             for value in self.calls.follow(binding.value, binding.scope):
                 listed = ast.List(value.node.values) if isinstance(value.node, ast.Dict) else value.node
                 values += self.calls.items(Value(listed, value.scope)) or [value]
-            site = Place(scope.module.path, int(getattr(binding.value, "lineno", binding.start[0])))
+            site = Place(scope.module.path, int(getattr(binding.value, "lineno", binding.start[0])) or 1)
             origin = Value(
-                ast.Pass(lineno=site.line, col_offset=0, end_lineno=site.line, end_col_offset=80), scope
+                ast.Pass(lineno=site.line, col_offset=0, end_lineno=site.line, end_col_offset=0), scope
             )
             yield from ((text.traced, site) for text in self.texts.of_values(values, origin))
 
