@@ -74,6 +74,7 @@ FINE = {
     "own_name": "socket.getfqdn(); dial((socket.gethostbyname(socket.gethostname()), 80))",
     "own_name_in_connect": "socket.socket().connect((socket.gethostname(), 80)); dial(('a.localhost', 80))",
     "local_reverse": "socket.getfqdn('127.0.0.2'); socket.getfqdn('::1'); socket.getfqdn('127.0.0.1')",
+    "only_parsing": "pytest.raises(OSError, socket.getaddrinfo, 'a.test', 0, flags=socket.AI_NUMERICHOST)",
     "unix": "a, b = socket.socketpair(); a.sendmsg([b'x']); assert b.recv(1)",
     "interfaces": "assert socket.if_nameindex()",
 }

@@ -48,7 +48,7 @@ class LiveTests:
     def pytest_testnodedown(self, node: Any) -> None:
         self._left_out = max(self._left_out, getattr(node, "workeroutput", {}).get(_KEY, 0))
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._left_out:
             tests = counted(self._left_out, "live test")
             terminalreporter.line(f"greenproof: {tests} left out; `greenproof run --live` runs them")

@@ -31,9 +31,19 @@ Line = tuple[str, int]
 Part = tuple[Source, ast.AST]
 # Past these, a name says too little: it would lead all over the project, slowly, to a false alarm.
 _MAX_NAMESAKES = 4  # files that define one name
+_MAX_CANDIDATES = 20  # files that seem to, before any is parsed
 _MAX_STEPS = 20  # definitions that are read for further names
+_DEFINITION = re.compile(
+    r"\n[ \t]*(?:(?:async def|def|class) (\w+)|(?:\w+\.)?(\w+)(?: =|: |=(?=.*[^,\n]\n)))"
+)
 # No line of the project asks when pytest evaluates a condition given as a string, or from a copy.
 _READS_UNSEEN = re.compile(r"""skipif\(\s*['"]|environ\.copy\(|dict\(os\.environ|\*\*os\.environ""")
+
+
+@functools.cache
+def _maybe_defined(text: str) -> frozenset[str]:
+    found = _DEFINITION.findall(f"\n{text}\n")
+    return frozenset(itertools.chain.from_iterable(found))
 
 
 class Ask(NamedTuple):
@@ -71,12 +81,12 @@ class SkipCauses:
             {f for f in (*files, *asking) if isinstance(f, str) and f.endswith(".py") and self._is_ours(f)}
         )
 
-    def _sources_with(self, pattern: str) -> Iterator[Source]:
-        search = re.compile(pattern).search
-        return (self._source(path) for path in self._loaded(len(sys.modules)) if search(self._text(path)))
+    def _files_with(self, word: str) -> Iterator[str]:
+        return (path for path in self._loaded(len(sys.modules)) if word in self._text(path))
 
     def _find_shared(self, name: str) -> list[Part]:
-        sources = self._sources_with(rf"(?:def|class) {name}\b|{name} *(?::[^=\n]*(?:=|\n)|=[^=])")
+        paths = [path for path in self._files_with(name) if name in _maybe_defined(self._text(path))]
+        sources = map(self._source, paths if len(paths) <= _MAX_CANDIDATES else ())
         return [(source, node) for source in sources for node in source.shared.get(name, [])]
 
     def _is_foreign(self, dotted: str) -> bool:
@@ -128,9 +138,14 @@ class SkipCauses:
             if any(last_name(call.func) == "importorskip" for call in calls):
                 return []
             return [(source, call) for call in [c for c in calls if c in source.skips] or calls]
-        own = [(self._source(path), skip) for skip in self._source(path).skips if gives_reason(skip, reason)]
-        others = self._sources_with(rf"(?s)\A(?=.*kip)(?=.*(?:{re.escape(reason[:12])}|reason=[^'\"]))")
-        return own or [(s, skip) for s in others for skip in s.skips if gives_reason(skip, reason)]
+        computed = (
+            file for file in self._files_with("mark.skip") if re.search(r"reason=[^'\"]", self._text(file))
+        )
+        for files in ([path], self._files_with(reason[:20] or "mark.skip"), computed):
+            sources = (self._source(file) for file in files if "kip" in self._text(file))
+            if sites := [(s, skip) for s in sources for skip in s.skips if gives_reason(skip, reason)]:
+                return sites
+        return []
 
     def _asked_in(self, source: Source, node: ast.AST, asks: list[Ask]) -> set[str]:
         here = (a for a in asks if any(path == source.path and covers(node, line) for path, line in a.stack))

@@ -27,6 +27,13 @@ def _numeric(host: str) -> Address | None:
     return None
 
 
+def _is_only_parsing() -> bool:
+    """With AI_NUMERICHOST no resolver is asked. The event leaves the flags out, but `socket` has them."""
+    caller = next(callers.frames(), None)
+    flags = caller.f_locals.get("flags") if caller and callers.package(caller) == "socket" else None
+    return isinstance(flags, int) and bool(flags & _socket.AI_NUMERICHOST)
+
+
 class Watcher:
     def __init__(self, layer: Layer) -> None:
         self._plan = layer.plan
@@ -34,7 +41,7 @@ class Watcher:
 
     def judge(self, event: str, args: tuple[Any, ...]) -> OSError | None:
         if event == "socket.getaddrinfo":
-            return self.judge_lookup(host_text(args[0]), args[1])
+            return None if _is_only_parsing() else self.judge_lookup(host_text(args[0]), args[1])
         if event == "socket.gethostbyname":
             return self.judge_lookup(host_text(args[0]), None)
         if event == "socket.gethostbyaddr":
