@@ -112,6 +112,33 @@ def test_every_process_is_measured_however_it_ends(repo):
     assert counts(repo.check("coverage")) == [(24, 24), (12, 12)]
 
 
+STOPPED = """
+    import multiprocessing, signal
+    fork = multiprocessing.get_context("fork")
+
+    def miss_one_signal():
+        handler = signal.signal(signal.SIGTERM, lambda *_: signal.signal(signal.SIGTERM, handler))
+        waiting.set()
+        multiprocessing.Event().wait(20)
+        raise SystemExit(open("missed", "w").close())
+
+    for _ in range(5):
+        child = fork.Process(target=fork.Event().wait, args=[20])
+        child.start()
+        child.terminate()
+        child.join()
+        assert child.exitcode == -signal.SIGTERM
+    waiting = fork.Event()
+    with fork.Pool(1, miss_one_signal):
+        waiting.wait()
+"""
+
+
+def test_sigterm_still_stops_a_new_fork_and_a_pool(repo):
+    run(repo.write({"main.py": STOPPED}), "python main.py")
+    assert not (repo.path / "missed").exists()
+
+
 def test_an_installed_copy_counts_only_if_it_is_the_same(repo):
     shutil.copytree(repo.write({"app/b.py": functions(1)}).path / "app", repo.home / "site-packages/app")
     repo.write({"app/b.py": functions(1) + "# edited"})
@@ -170,7 +197,11 @@ def test_beside_the_projects_own_start_up_variable(repo):
 
 @pytest.mark.parametrize("option", ["concurrency = multiprocessing", "patch = fork, _exit"])
 def test_beside_a_measurement_that_follows_forks(repo, option):
-    pool = "import multiprocessing as m, app.a\nwith m.get_context('fork').Pool(2) as p:\n    p.map(app.a.f0, [0, 1], 1)"
+    pool = """
+        import multiprocessing, app.a
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.map(app.a.f0, [0, 1], 1)
+    """
     repo.write(
         {".coveragerc": f"[run]\nsource = app\nparallel = yes\nsigterm = yes\n{option}", "main.py": pool}
     )

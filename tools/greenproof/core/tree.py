@@ -21,7 +21,7 @@ _PYTHON = (".py", ".pyw")
 _PROSE_FOLDERS = ("doc/", "docs/", "examples/")
 _IN_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testdata|fixtures|cassettes)/")
 _NEVER_READ = re.compile(
-    r"(?:^|/)(?:(?:README|CHANGELOG|LICENSE)[^/]*|\.coverage(?:\.[^/]*)?|\.DS_Store|[^/]*\.egg-info/.*)$",
+    r"(?:^|/)(?:(?:README|CHANGELOG|LICENSE)[^/]*|\.coverage(?:\.[^/]*)?|\.DS_Store|[^/]*\.review|[^/]*\.egg-info/.*)$",
     re.I,
 )
 # A file this fresh could change again without a change in its times.

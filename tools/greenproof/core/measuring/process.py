@@ -3,16 +3,20 @@
 import contextlib
 import functools
 import os
-import signal
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
 from coverage import Coverage, CoverageData, CoveragePlugin
 
-from greenproof.core.measuring import CONFIG_VARIABLE, THEIR_CONFIG_VARIABLE, scope, without_overrides
+from greenproof.core.measuring import (
+    CONFIG_VARIABLE,
+    THEIR_CONFIG_VARIABLE,
+    scope,
+    sigterm,
+    without_overrides,
+)
 from greenproof.core.measuring.guest import Guest
 from greenproof.core.measuring.patterns import literal
 
@@ -36,26 +40,6 @@ def _wrap(owner: object, name: str, around: Callable[..., Any]) -> None:
     setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: around(original, *args, **kwargs)))
 
 
-@contextlib.contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Put off SIGTERM. A pool sends it just as its workers save, and a save within a save loses the data."""
-    handler, received = signal.getsignal(signal.SIGTERM), []
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def put_off(*_: object) -> None:
-        received.append(True)
-
-    signal.signal(signal.SIGTERM, put_off)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, handler)
-        if received:
-            signal.raise_signal(signal.SIGTERM)
-
-
 class Measurement(CoveragePlugin):
     def __init__(self) -> None:
         self.ours: list[Coverage] = []  # the one that start-up began, then a stand-in for each guest
@@ -77,9 +61,7 @@ class Measurement(CoveragePlugin):
         _wrap(Coverage, "current", self._current)
         for name in ("_exit", "execv", "execve"):
             _wrap(os, name, self._leave)
-        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-            with contextlib.suppress(ValueError):  # not the main thread
-                signal.signal(signal.SIGTERM, self._terminate)
+        sigterm.call_first(self.save)
         return self
 
     def _find_ours(self) -> list[Coverage]:
@@ -116,13 +98,13 @@ class Measurement(CoveragePlugin):
             env[THEIR_CONFIG_VARIABLE], env[CONFIG_VARIABLE] = env[CONFIG_VARIABLE], config
         guest = Guest(coverage)
         coverage.set_option("run:disable_warnings", [*guest.option("disable_warnings"), *EMPTY_WARNINGS])
-        with _undisturbed():
+        with sigterm.put_off():
             stand_in = self._stand_in(guest)
             self.guests[coverage] = (guest, stand_in)
             self.ours.append(stand_in)
             return start(stand_in)
 
-    @_undisturbed()
+    @sigterm.put_off()
     def _stop(self, stop: Callable[[Coverage], None], coverage: Coverage) -> None:
         ours = self._find_ours()
         if pair := self.guests.pop(coverage, None):
@@ -135,7 +117,7 @@ class Measurement(CoveragePlugin):
         if coverage in ours[:1]:
             self.save()  # coverage.py does not, once the process has made any other `Coverage`
 
-    @_undisturbed()
+    @sigterm.put_off()
     def _save(self, save: Callable[[Coverage], None], coverage: Coverage) -> None:
         if pair := self.guests.get(coverage):
             pair[0].feed(pair[1].get_data(), coverage.get_data())
@@ -153,7 +135,7 @@ class Measurement(CoveragePlugin):
         if guest := self.inherited:
             guest.feed(data, CoverageData(os.path.join(guest.cwd, guest.option("data_file")), suffix=True))
 
-    @_undisturbed()
+    @sigterm.put_off()
     def save(self) -> None:
         for coverage in self._find_ours():
             with contextlib.suppress(Exception):  # the run may be over, and its folder gone
@@ -162,8 +144,3 @@ class Measurement(CoveragePlugin):
     def _leave(self, leave: Callable[..., None], *args: Any, **kwargs: Any) -> None:
         self.save()
         leave(*args, **kwargs)
-
-    def _terminate(self, *_: object) -> None:
-        self.save()
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGTERM)
