@@ -8,7 +8,7 @@ from greenproof.core.finding import Place
 from greenproof.formats.image_reference import reference_or_none, split_reference
 from greenproof.formats.python_values.calls import Calls
 from greenproof.formats.python_values.follow import Value
-from greenproof.formats.python_values.scopes import Module, Scope
+from greenproof.formats.python_values.scopes import Imported, Module, Scope
 from greenproof.formats.python_values.texts import Texts
 from greenproof.formats.traced import Traced
 from greenproof.guards.images.found import Use
@@ -59,16 +59,17 @@ class Constants:
                 for name in list(scope.bindings):
                     names = (f"{node.name}.{name}", name) if isinstance(node, ast.ClassDef) else (name,)
                     is_bound = not bound.isdisjoint(names)
-                    if is_bound or (name.isupper() and self._is_assigned(scope, name)):
+                    if is_bound or (name.isupper() and _is_promising(scope, name)):
                         for image, site in self._values(scope, name):
                             if is_bound or _is_reference(name, image, self.composed):
                                 yield Use(image, site, names[0], names), is_bound
 
-    def _is_assigned(self, scope: Scope, name: str) -> bool:
-        return any(
-            hasattr(binding.value, "lineno") or isinstance(binding.value, ast.Subscript)
-            for binding in scope.visible(name)
-        )
+
+def _is_promising(scope: Scope, name: str) -> bool:
+    """Following each constant of a module would lead through much of the project."""
+    values = [binding.value for binding in scope.visible(name) if not isinstance(binding.value, Imported)]
+    literals = (node.value for value in values for node in ast.walk(value) if isinstance(node, ast.Constant))
+    return bool(values) and ("IMAGE" in name or any(re.search(r"^[\w./-]*[:@]", str(v)) for v in literals))
 
 
 def without_fragments(constants: list[tuple[Use, bool]], called: list[Use]) -> list[Use]:
