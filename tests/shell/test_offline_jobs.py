@@ -160,7 +160,7 @@ def test_actions_that_multiply_are_refused(repo):
         for n in range(7)
     }
     result = judge(repo, workflow(steps=f"{RUN}\n- {uses[0]}"), files=files)
-    assert (result.code, "limit of 10,000 steps" in result.out) == (2, True)
+    assert (result.code, "limit of 10,000" in result.out) == (2, True)
 
 
 def test_secrets_for_a_remote_workflow_are_a_finding_and_not_a_doubt(repo):

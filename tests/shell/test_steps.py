@@ -105,3 +105,14 @@ def test_each_project_of_a_monorepo_has_its_own_offline_jobs(repo):
         name: [job.id for job in offline_jobs(Project(repo.path / name))] for name in (".", "api", "web")
     }
     assert found == {".": [], "api": ["test"], "web": ["web"]}
+
+
+def test_a_command_in_a_recipe_is_placed_there_and_not_at_its_variable(repo):
+    makefile = "BIN := .venv/bin\ntest:\n\t$(BIN)/greenproof run -- sh t.sh\n"
+    repo.write({CI: workflow(steps="- run: make test"), "Makefile": makefile, "t.sh": "set -e\npytest\n"})
+    test = commands(repo)[-1]
+    assert [str(place) for place in (*test.callers[1:], test.place)] == [
+        "Makefile:3:2",
+        "Makefile:3:2",
+        "t.sh:2:1",
+    ]

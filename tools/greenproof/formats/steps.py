@@ -1,7 +1,7 @@
 """Which commands the steps of the workflows run, and which jobs are the offline ones."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -22,8 +22,6 @@ from greenproof.formats.actions.model import (
 from greenproof.formats.shell.matching import program
 from greenproof.formats.shell.results import Command, Word
 from greenproof.formats.shell.tree import unchanged
-
-MAX_STEPS = 10_000  # that one call of a local workflow or action comes to
 
 
 class Listing(Struct, array_like=True):
@@ -51,27 +49,13 @@ class StepRun(Struct, eq=False):
         return self.job.workflow
 
 
-@once
-def _size(project: Project, part: Workflow | Job | Action | Step) -> int:
-    """How many jobs and steps it comes to, with all that it calls."""
-    inner: Iterable[Workflow | Job | Action | Step | None]
-    if isinstance(part, Step):
-        inner = [local_action(project, part)] if part.uses else []
-    elif isinstance(part, Job) and part.uses:
-        inner = [called_workflow(project, part)]
-    else:
-        inner = part.jobs.values() if isinstance(part, Workflow) else part.steps
-    return 1 + sum(_size(project, each) for each in inner if each)
-
-
 def obstacle(project: Project, caller: Job | Step) -> Problem | None:
     """Why the local workflow or action that it uses cannot be opened."""
     try:
-        size = _size(project, caller) if caller.uses else 0
+        called_workflow(project, caller) if isinstance(caller, Job) else local_action(project, caller)
     except Unjudged as error:
         return error.problem
-    cause = f"{caller.uses} comes to more than the limit of {MAX_STEPS:,} steps"
-    return Problem(cause, caller.place) if size > MAX_STEPS else None
+    return None
 
 
 def callee_of(project: Project, job: Job) -> Workflow | None:

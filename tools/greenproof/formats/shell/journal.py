@@ -32,11 +32,18 @@ class Journal:
         found = locate(written)
         return found[0] if found else self.home
 
+    def site(self, call: Call) -> Place:
+        """Where the command is written. In a recipe, that is not where a variable gives its first word."""
+        place, recipe = self.place(call.written), call.frame.recipe
+        start = self.place(recipe) if recipe else place
+        inside = place.path == start.path and 0 <= place.line - start.line <= recipe.count("\n")
+        return place if inside else start
+
     def since(self, start: int) -> tuple[Argv, ...]:
         return tuple(dict.fromkeys(self.order[start:]))
 
     def command(self, call: Call) -> Command:
-        place, frame, env = self.place(call.written), call.frame, call.state.shell.env
+        place, frame, env = self.site(call), call.frame, call.state.shell.env
         key = (place, tuple(call.argv), frame.wrappers, frame.callers, call.state.shell.cwd, *env.items())
         if key not in self.met:
             self.met[key] = Command(

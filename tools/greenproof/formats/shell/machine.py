@@ -17,6 +17,7 @@ from greenproof.formats.shell.text import Mark, marks_of
 from greenproof.formats.shell.tree import Tree
 
 MAX_EFFORT = 30_000  # statements followed, over all paths
+MAX_PATHS, LISTING_PATHS = 32, 6  # past these, what paths differ in becomes unknown
 MAX_DEPTH = 24  # scripts and functions inside each other
 _ASSIGNED = re.compile(r"\b([A-Z_][A-Z\d_]*)\+?=|(PIPESTATUS|BASH_REMATCH)")
 _COMPARED = re.compile(r"(?:-(?:eq|ne|[gl][te])|[=<>]=?)\s+[\"']?(\d{1,3})\b|(?<![\w.$-])(\d{1,3})\s*[|)]")
@@ -28,8 +29,10 @@ def _parsed(source: str, _marks: tuple[Mark, ...]) -> sh.Statement:
 
 
 class Machine:
-    def __init__(self, tree: Tree, journal: Journal, max_paths: int) -> None:
-        self.tree, self.journal, self.max_paths = tree, journal, max_paths
+    def __init__(self, tree: Tree, journal: Journal, *, only_lists: bool) -> None:
+        self.tree, self.journal, self.only_lists = tree, journal, only_lists
+        self.max_paths = LISTING_PATHS if only_lists else MAX_PATHS
+        self.listed_traps: set[tuple[str, bool]] = set()
         self.own: set[str] = set()  # variables that the scripts set somewhere
         self.failures = {1}  # statuses worth trying for a program that fails
         self.effort = 0
@@ -127,8 +130,10 @@ class Machine:
     def trap(self, signal: str, state: State, frame: Frame) -> list[State]:
         """The status stays, unless the trap's action exits."""
         traps = state.shell.traps
-        if signal not in traps:
+        if signal not in traps or (traps[signal], not state.status) in self.listed_traps:
             return [state]
+        if self.only_lists:  # every failing command leads here, and once shows what it runs
+            self.listed_traps.add((traps[signal], not state.status))
         quiet = state.with_shell(traps=traps.updated({signal: None}))
         ends = self.run(self.parse(traps[signal]), quiet, replace(frame, tested=False, depth=frame.depth + 1))
         ends = [end if end.jump else end.ending(state.status) for end in ends]

@@ -25,6 +25,7 @@ class _Line(NamedTuple):
     argv: list[str]  # the shell, its flags and the text
     env: dict[str, str]
     ignored: bool
+    written: str
 
 
 class _Target(NamedTuple):
@@ -124,13 +125,13 @@ class _Planner:
             "?": needed,
             "*": rule.stem,
         }
-        texts: list[tuple[str, bool]] = []
+        texts: list[tuple[str, bool, str]] = []
         for written in rule.recipe:
             for text in pieces(makefile.expand(written, automatic), r"(?:[^\\\n]|\\[\s\S]?)+"):
                 prefixes = "".join(re.findall(r"^[\s@+-]*", written) + re.findall(r"^[\s@+-]*", text))
-                texts.append((without(text, r"^[\s@+-]+"), "-" in prefixes))
+                texts.append((without(text, r"^[\s@+-]+"), "-" in prefixes, written))
         if ".ONESHELL" in makefile.rules and texts:
-            texts = [(join((text for text, _ in texts), "\n"), texts[0][1])]
+            texts = [(join((each[0] for each in texts), "\n"), texts[0][1], join(rule.recipe, "\n"))]
         everything = "*" in makefile.exported or ".EXPORT_ALL_VARIABLES" in makefile.rules
         names = [n for n in makefile.variables if n.isidentifier() and (everything or n in makefile.exported)]
         env = {each: makefile.value(each) for each in names} | {"MAKEFLAGS": str(self.options)}
@@ -138,7 +139,7 @@ class _Planner:
         shell = [*makefile.value("SHELL").split(), *flags.split()]
         ignored = "i" in self.options.flags or makefile.lists(".IGNORE", name)
         ignored |= ".IGNORE" in makefile.rules and not makefile.rules[".IGNORE"].prerequisites
-        return [_Line([*shell, text], env, ignored or dashed) for text, dashed in texts]
+        return [_Line([*shell, text], env, ignored or dashed, written) for text, dashed, written in texts]
 
 
 def _read(call: Call, options: _Options) -> Makefile | None:
@@ -196,6 +197,7 @@ def _build(call: Call, target: _Target, states: list[State], options: _Options) 
 
 
 def _run_line(call: Call, line: _Line, state: State) -> list[State]:
-    inner = replace(call, argv=line.argv, state=state.assign(line.env, export=True), written=line.argv[-1])
-    ends = programs.run_shell(inner, call.frame) or programs.run(inner)
+    frame = replace(call.frame, recipe=line.written)
+    inner = Call(call.machine, line.argv, state.assign(line.env, export=True), frame, line.argv[-1])
+    ends = programs.run_shell(inner, frame) or programs.run(inner)
     return [replace(end.losing("make").ending(0) if line.ignored else end, shell=state.shell) for end in ends]

@@ -44,7 +44,7 @@ _TOOLS = (
 
 def below(call: Call, own: Sequence[str]) -> Frame:
     """The frame of what the call runs."""
-    frame, place = call.frame, call.machine.journal.place(call.written)
+    frame, place = call.frame, call.machine.journal.site(call)
     return replace(frame, wrappers=(*frame.wrappers, tuple(map(shown, own))), callers=(*frame.callers, place))
 
 
@@ -185,6 +185,7 @@ def run_shell(call: Call, frame: Frame | None = None) -> list[State] | None:
             script = replace(call, argv=operands)
             ends = run_shell(call, below(script, operands))
             return ends and call.machine.journal.credit(script, ends)
+        frame = replace(frame, recipe="")
     else:
         text = call.input()
         body, arguments = _parsed(call, text if is_known(text[:1]) else None), ["sh", *operands]

@@ -95,7 +95,7 @@ def _source(call: Call) -> list[State]:
     shell = call.state.shell
     arguments = (shell.arguments[0], *call.argv[2:]) if call.argv[2:] else shell.arguments
     start = call.state.assign({"BASH_SOURCE": call.argv[1]}).with_shell(arguments=arguments)
-    ends = call.machine.run(body, start, replace(call.frame, depth=call.frame.depth + 1))
+    ends = call.machine.run(body, start, replace(call.frame, depth=call.frame.depth + 1, recipe=""))
     ends = [_returned(end).assign({"BASH_SOURCE": shell.variables.get("BASH_SOURCE")}) for end in ends]
     ends = [end.with_shell(arguments=shell.arguments) if call.argv[2:] else end for end in ends]
     return call.machine.journal.credit(replace(call, argv=call.arguments), ends)

@@ -20,7 +20,6 @@ from greenproof.formats.shell.text import Origin, is_known, unknown
 from greenproof.formats.shell.tree import WORKSPACE, Tree, absolute
 from greenproof.formats.shell.wrappers import program
 
-MAX_PATHS, LISTING_PATHS = 32, 6  # past these, what paths differ in becomes unknown
 _OUTPUT, _ENV = "/github/output", "/github/env"
 _RUNNER = {
     "CI": "true", "GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": WORKSPACE, "GITHUB_OUTPUT": _OUTPUT,
@@ -90,7 +89,7 @@ def follow(project: Project, script: Script, goals: tuple[str, ...]) -> Outcome:
     journal = Journal(
         goals or (ANY_TEST,) * script.only_lists, script.place, _RUNNER.keys() - script.env.keys()
     )
-    machine = Machine(Tree(project), journal, LISTING_PATHS if script.only_lists else MAX_PATHS)
+    machine = Machine(Tree(project), journal, only_lists=script.only_lists)
     env = {**_RUNNER, **script.env}
     if "GITHUB_ACTION_PATH" in env:
         env["GITHUB_ACTION_PATH"] = absolute(WORKSPACE, env["GITHUB_ACTION_PATH"])

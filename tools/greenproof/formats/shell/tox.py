@@ -288,7 +288,11 @@ def _run_in(call: Call, root: str, environment: _Environment, state: State) -> l
         ends = []
         for start in states:
             inner = replace(
-                call, argv=argv, state=start, frame=programs.below(call, call.argv), written=argv[0]
+                call,
+                argv=argv,
+                state=start,
+                frame=replace(programs.below(call, call.argv), recipe=""),
+                written=argv[0],
             )
             for end in [] if start.status else programs.run(inner):
                 status = 0 if first[:1] == "-" else int(bool(end.status) != (first[:1] == "!"))
