@@ -172,3 +172,12 @@ def test_a_search_past_its_limit_is_not_green(repo, monkeypatch):
 
 def test_no_workflows(repo):
     assert repo.check("workflows").area("workflows")["status"] == "not-applicable"
+
+
+def test_a_gate_that_picks_jobs_by_part_of_their_names(repo):
+    names = [*(f"unit-{n}" for n in range(7)), "lint-a", "unit-z"]
+    check = on_needs(
+        """jq -e 'with_entries(select(.key | startswith("unit"))) | all(.result == "success")' <<<"$NEEDS\""""
+    )
+    found, said = judged(repo, workflow(**dict.fromkeys(names, job()), gate=gate(check, needs=names)))
+    assert (found, "`lint-a` fails" in said) == (LEAKS, True), said

@@ -16,6 +16,7 @@ CALL = "./.github/workflows/lib.yml"
     ("on", "condition", "allowed", "says"),
     [
         (ON, IS_MAIN, MAIN, None),
+        (ON, IS_MAIN.upper(), MAIN, None),
         (ON, "github.ref_name == 'main' && github.ref_type == 'branch'", MAIN, None),
         (ON, "github.ref == format('refs/heads/{0}', github.event.repository.default_branch)", MAIN, None),
         (ON, "!(github.event_name != 'push' || github.ref != 'refs/heads/main')", MAIN, None),

@@ -279,6 +279,13 @@ CASES = {
         ),
         "pass",
     ),
+    "variable that nothing sets": case(alone(step("pytest", when="!env.SKIP")), "pass"),
+    "variable that an action may set": case(
+        alone(step(uses="a/b@v1"), step("pytest", when="!env.SKIP")), UNPROVED, "env.SKIP"
+    ),
+    "status with arguments": case(
+        behind(lenient(["a", "test"]), a=job("x"), test=job(needs="a", when="success('a')")), f"{UNPROVED}?"
+    ),
     "needs a secret": case(
         alone(step("pytest", when="env.K != ''"), env={"K": "${{ secrets.K }}"}), UNPROVED, "secrets.K"
     ),

@@ -138,7 +138,9 @@ class Scope:
         if op in CONVERSIONS:
             return self.convert(op, args)
         if op in STATUS_FUNCTIONS:
-            return world.boolean(world.dispute(f"`{op}()` with arguments can be true at any time"))
+            usual = self.status.get(op, TRUE)
+            differs = world.dispute(f"`{op}()` means something else when it has arguments")
+            return world.either(differs, world.boolean(-usual), world.boolean(usual))
         if op == "hashfiles":
             return self._named(f"hashFiles({', '.join(map(_shown, args))})")
         return world.boolean(self.test(op, *args))

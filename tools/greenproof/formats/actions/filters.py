@@ -9,7 +9,7 @@ from greenproof.formats.actions.model import listed
 from greenproof.formats.yaml_tree import Node
 
 MAX_PAIRED = 12  # names that are also tried two at a time, as a prefix and a suffix
-_PART = re.compile(r"(\*\*/|\*\*|\*)|(\[[A-Za-z0-9-]+\]|\\?.)([?+]?)", re.DOTALL)
+_PART = re.compile(r"\**?(\*\*/|\*\*(?!\*)|\*(?!\*))|(\[[A-Za-z0-9-]+\]|\\?.)([?+]?)", re.DOTALL)
 _STARS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
 _INVALID_NAME = re.compile(r"^$|^[/.-]|[/.]$|//|\.\.|[\s~^:?*\[\\{}]")
 
@@ -24,7 +24,7 @@ def _regex(pattern: str) -> re.Pattern[str]:
         members = (chr(code) for low, high in ranges for code in range(ord(low), ord(high or low) + 1))
         return f"(?:{'|'.join(map(re.escape, dict.fromkeys(members))) or '(?!)'}){repeat}"
 
-    return re.compile(_PART.sub(translate, re.sub(r"\*{3,}", "**", pattern)), re.DOTALL)
+    return re.compile(_PART.sub(translate, pattern), re.DOTALL)
 
 
 def glob_matches(name: str, pattern: str) -> bool:
@@ -70,9 +70,8 @@ def examples(pattern: str) -> list[str]:
 def telling_names(patterns: Iterable[str], fragments: Iterable[str]) -> list[str]:
     """Names on each side of each pattern, and of each test of a name against a fragment."""
     stems = [name for pattern in patterns for name in examples(pattern)]
-    stems += [re.sub(r"^(refs)?/(heads|tags)/", "", text) for text in fragments]
+    stems += [re.sub(r"^(refs)?/(heads|tags)/", "", text, flags=re.IGNORECASE) for text in fragments]
     stems = list(dict.fromkeys(["other", *stems]))
     near = [name for stem in stems for name in (f"{stem}x", f"x{stem}", f"x{stem}x", f"{stem}/x", stem[:-1])]
     pairs = [f"{first}x{second}" for first, second in itertools.permutations(stems[1:MAX_PAIRED], 2)]
-    # Expressions ignore case, and a branch that differs from another only by case is not worth an alarm.
     return [name for name in dict.fromkeys([*stems, *near, *pairs]) if not _INVALID_NAME.search(name)]

@@ -208,7 +208,7 @@ class LegRun:
 
     def _play(self) -> int:
         job, run, scope = self.job.job, self.job.call.run, self.scope
-        env = Partial("env", self.job.call.env | scope.texts(job.node.get("env")))
+        env = Partial("", self.job.call.env | scope.texts(job.node.get("env")))
         labels = possible_texts(
             run.world, Deferred(lambda value: str(value), [scope.read(job.node.get("runs-on"))])
         )

@@ -1,6 +1,7 @@
 """The `needs` context of a job, kept small enough for a script to be tried on it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
@@ -86,15 +87,18 @@ def _pooled(world: World, results: list[Any]) -> list[Any]:
 
 
 def needs_context(project: Project, world: World, job: Job, needed: Mapping[str, Needed]) -> dict[str, Any]:
-    """Jobs that the job never names can matter to it only by their results, or by being first or last."""
+    """Jobs that it does not tell apart by their names matter only by result, or as the first or last."""
     text = own_text(project, job)
     if "needs" not in text.lower():
         return {}
     results = {name: run.result for name, run in needed.items()}
     if len(needed) > MAX_UNNAMED:
         words = set(re.findall(r"[\w-]+", "\n".join([text, *_step_texts(project, job.steps)]).lower()))
-        unnamed = [name for name in needed if name.lower() not in words and options_of(results[name])[1:]]
-        if len(middle := unnamed[1:-1]) > MAX_UNNAMED - 2:
+        kinds, stems = defaultdict[object, list[str]](list), [word for word in words if len(word) > 2]
+        for name in needed:
+            if name.lower() not in words and options_of(results[name])[1:]:
+                kinds[tuple(stem for stem in stems if stem in name.lower())].append(name)
+        for middle in (names[1:-1] for names in kinds.values() if len(names) > MAX_UNNAMED):
             results |= zip(middle, _pooled(world, [results[name] for name in middle]), strict=True)
     reads_all = re.search(r"\boutputs\b(?!\.[\w-])", text)
     wanted = None if reads_all else set(re.findall(r"\boutputs\.([\w-]+)", text.lower()))

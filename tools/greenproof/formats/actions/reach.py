@@ -31,7 +31,7 @@ def parts_of(project: Project, part: Part) -> frozenset[Part]:
 
 def _fragments(node: Node) -> Iterator[str]:
     for text in scalars(node):
-        yield from re.findall(r"refs/(?:heads|tags)/[\w./-]+", text)
+        yield from re.findall(r"(?i)refs/(?:heads|tags)/[\w./-]+", text)
         if _ABOUT_A_REF.search(text) and (
             "${{" not in text or "\n" not in text.strip() or text.startswith("${{")
         ):
@@ -63,8 +63,9 @@ def ref_names(project: Project, workflow: Workflow, more_patterns: list[str]) ->
     fragments = [text for node in files for source in (_fragments, _constants) for text in source(node)]
     fragments = list(dict.fromkeys([*fragments, main_branch(project)]))
     by_behaviour: dict[object, str] = {}
-    for name in telling_names(patterns, fragments):
-        forms = (name, f"refs/heads/{name}", f"refs/tags/{name}")
+    names, fragments = telling_names(patterns, fragments), [text.lower() for text in fragments]
+    for name in names:
+        forms = [prefix + name.lower() for prefix in ("", "refs/heads/", "refs/tags/")]
         tests = [
             (f, form == f, form.startswith(f), form.endswith(f))
             for form in forms

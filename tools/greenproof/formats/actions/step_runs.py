@@ -56,6 +56,13 @@ class StepRun:
         self.is_guessed = False  # what it makes of the results cannot be read
 
 
+def _may_export(run: StepRun) -> bool:
+    """Whether it may set variables that cannot be seen."""
+    if run.script:
+        return any(end.unread or end.doubt or "*" in dict(end.env) for end in run.script.exits)
+    return bool(run.step.uses) and not re.match(r"actions/(?!github-script)", run.step.action)
+
+
 def _runs_beside(earlier: Step, later: Step) -> bool:
     in_background = (earlier.node.text_at("background") or "").lower() == "true"
     return earlier.group is later.group if earlier.group else in_background
@@ -82,6 +89,8 @@ class Steps:
             run = StepRun(step, world.all(starts, parent.reached if parent else TRUE), parent)
             self.runs.append(run)
             outputs = self._perform(here, run)
+            if not self.env.rest and _may_export(run):
+                self.env = Partial("env", self.env)
             run.tolerated = here.truth(here.read(step.node.get("continue-on-error")))
             fails = world.all(starts, -run.ok)
             run.beside, unfinished[run] = set(unfinished), world.all(fails, -run.tolerated)
@@ -252,5 +261,5 @@ def _written(
     if len(values) == len(pairs):
         return values
     partial = Partial(name, values)
-    partial.rest = unknown.setdefault("*", partial.rest)
+    partial.rest = unknown.setdefault("*", Unknown(name))
     return partial

@@ -33,15 +33,11 @@ def _condition(holder: Node, contexts: frozenset[str]) -> None:
             parse_condition(node.text, contexts)
 
 
-def _fetches_more(steps: list[Step]) -> bool:
-    """Whether these steps may put an action where the checkout has none."""
-    return any(
-        step.action != "actions/checkout"
-        or step.input("path")
-        or step.input("repository")
-        or step.input("ref")
-        for step in steps
-    )
+def _may_supply(step: Step, folder: str) -> bool:
+    """Whether the step may put an action where the checkout has none."""
+    if step.action == "actions/checkout":
+        return any(map(step.input, ("path", "repository", "ref")))
+    return not folder.startswith(".github/") or "artifact" in step.action or ".github" in (step.run or "")
 
 
 def _steps(project: Project, steps: list[Step]) -> None:
@@ -53,8 +49,10 @@ def _steps(project: Project, steps: list[Step]) -> None:
         if action := local_action(project, step):
             _action(project, action)
         elif step.action.startswith(LOCAL) and isinstance(step.owner, Job):
-            folder = project.top / (step.uses or "")[2:]
-            if not folder.exists() and not _fetches_more(steps[: step.index]):
+            folder = (step.uses or "")[2:]
+            if not (project.top / folder).exists() and not any(
+                _may_supply(s, folder) for s in steps[: step.index]
+            ):
                 raise Unjudged(f"the action {step.uses} does not exist", step.place)
 
 

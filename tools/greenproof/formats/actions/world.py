@@ -33,11 +33,11 @@ class Unknown:
 
 
 class Partial(dict[str, Any]):
-    """An object of which only some properties are known. The others are members of `rest`."""
+    """An object of which only some properties are known. With a name, the others are unknown."""
 
     def __init__(self, name: str, known: dict[str, Any] | None = None) -> None:
         super().__init__(known or {})
-        self.rest = Unknown(name)
+        self.rest = Unknown(name) if name else None
 
     def plus(self, more: dict[str, Any]) -> Partial:
         wider = Partial("", self | more)

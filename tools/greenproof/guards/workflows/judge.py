@@ -1,11 +1,12 @@
 """Judging a repository's workflows."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
 from greenproof.core.cache import cached_map
-from greenproof.core.finding import Judgement, Problem, counted
+from greenproof.core.finding import Judgement, Problem, Unjudged, counted
 from greenproof.core.project import Project
 from greenproof.formats.actions.model import Job, Step, Workflow, workflow_paths
 from greenproof.formats.actions.surroundings import Footprint, footprint, note_file
@@ -47,7 +48,11 @@ def with_contracts(project: Project, prove: Callable[[Project, Targets], Judgeme
     from greenproof.guards.workflows.contract_selection import select
     from greenproof.guards.workflows.contracts import judge_contracts
 
-    timed = {i: select(project, c) for i, c in enumerate(contracts) if c.only_on is not None or c.after}
+    timed = {}
+    for index, contract in enumerate(contracts):
+        if contract.only_on is not None or contract.after:
+            with contextlib.suppress(Unjudged):  # `judge_contracts` meets it too
+                timed[index] = select(project, contract)
     judgement, textual = prove(project, timed), judge_contracts(project)
     judgement.findings += textual.findings
     judgement.problems += [problem for problem in textual.problems if problem not in judgement.problems]

@@ -72,7 +72,8 @@ def _allows(occasion: Occasion, event: str, ref: Ref) -> bool:
     pattern = occasion.branch if ref.kind == "branch" else occasion.tag
     if occasion.event != event or pattern is None:
         return occasion.event == event and occasion.branch is None and occasion.tag is None
-    return name_matches(ref.name, pattern) or glob_matches(ref.name, pattern)
+    # Expressions ignore case, so no condition could tell `Main` from `main`.
+    return name_matches(ref.name.lower(), pattern.lower()) or glob_matches(ref.name, pattern)
 
 
 def _condition(occasion: Occasion) -> str:

@@ -8,6 +8,7 @@ from greenproof.core.finding import Finding, Judgement, Place, Problem
 from greenproof.core.settings.workflows import RequiredCheck
 from greenproof.formats.actions.job_runs import JobRun, LegRun
 from greenproof.formats.actions.logic import FALSE
+from greenproof.formats.actions.needs import scalars
 from greenproof.formats.actions.scripts import is_elsewhere
 from greenproof.formats.actions.step_runs import StepRun, promises, stated_about
 from greenproof.formats.actions.world import value_in
@@ -176,8 +177,11 @@ def _cause(found: Counterexample, site: Site, goal: str) -> tuple[str, Place, st
 
 def _tests_the_base(check: Check, sites: list[Site], goal: str) -> Finding | None:
     def fetches_head(step: StepRun) -> bool:
-        is_checkout = step.step.action == "actions/checkout" and step.step.input("ref") is not None
-        return is_checkout or _FETCHES_HEAD.search(step.step.run or "") is not None
+        ref = "".join(scalars(step.step.input("ref")))
+        is_checkout = step.step.action == "actions/checkout" and re.search(
+            "head|merge|pull/|outputs|inputs|env", ref
+        )
+        return bool(is_checkout or _FETCHES_HEAD.search(step.step.run or ""))
 
     if check.run.event.name != "pull_request_target" or any(
         fetches_head(s) for site in sites for s in site.leg.steps
