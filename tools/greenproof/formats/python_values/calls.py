@@ -37,19 +37,20 @@ def _parametrized_names(names: ast.expr) -> list[object]:
 
 
 def may_be_alias(call: ast.Call, scope: Scope, is_wanted: Callable[[str], object]) -> bool:
-    """Whether a plain name can stand for a wanted one. Spares parsing each module that a file imports."""
+    """Whether a plain name can stand for a wanted one. Following every callable would parse the project."""
     if not isinstance(call.func, ast.Name):
         return False
-    for value, *_ in scope.lookup(call.func.id, start_of(call)):
+    is_named_so = re.search("(?i)container|class|cls|factory", call.func.id)
+
+    def is_possible(value: ast.AST) -> object:
         if isinstance(value, Imported):
-            is_possible = is_wanted(value.member)
-        elif isinstance(value, ast.arg):  # following each callback would parse much of the project
-            is_possible = re.search("(?i)container|class|cls|factory", value.arg)
-        else:
-            is_possible = not isinstance(value, Function)
-        if is_possible:
-            return True
-    return False
+            return is_wanted(value.member)
+        if isinstance(value, Function | ast.ClassDef):
+            return isinstance(value, ast.ClassDef)
+        names = map(last_name, ast.walk(value.iterable if isinstance(value, Each) else value))
+        return is_named_so or any(name and (name[0].isupper() or is_wanted(name)) for name in names)
+
+    return any(is_possible(binding.value) for binding in scope.lookup(call.func.id, start_of(call)))
 
 
 def _with_param(value: ast.AST) -> ast.Call:
