@@ -33,7 +33,8 @@ def in_private_network(repo, script, env=None):
     if not _can_make_a_network():
         pytest.skip("no network namespace can be made here")
     command = f"{SYSTEM_PATH} {UNSHARE} {INSIDE} {shlex.quote(str(repo.home))} {shlex.quote(script)}"
-    result = repo.sh(command, ONLY_GREENPROOF | (env or {}))
+    # In there we are root, and the real root may own pytest's usual temporary folder.
+    result = repo.sh(command, ONLY_GREENPROOF | {"TMPDIR": str(repo.home)} | (env or {}))
     result.arrived = set((repo.home / "arrived").read_text().splitlines())
     return result
 

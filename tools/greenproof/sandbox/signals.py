@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import time
+import warnings
 from typing import NoReturn
 
 _NAMES = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGABRT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGTERM")
@@ -38,7 +39,9 @@ class Relay:
     def listen(self, cleanup: contextlib.ExitStack) -> int:
         """A descriptor that can be read after a signal, SIGCHLD included."""
         (questions, self._ask), (self._hear, answers) = os.pipe(), os.pipe()
-        if (witness := os.fork()) == 0:
+        with warnings.catch_warnings(action="ignore"):  # of threads, whose locks the witness never takes
+            witness = os.fork()
+        if witness == 0:
             os.close(self._ask)
             _witness(questions, answers)
         os.close(questions)
