@@ -36,7 +36,7 @@ def assignments(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
     for path in filter(os.path.isfile, paths):  # a password manager may serve it through a pipe
         try:
             with FileIO(path) as file:  # `open` may be the Python layer's, which hides the file
-                text = file.read(1 << 20).decode("utf-8-sig", errors="replace")
+                text = file.read(1 << 20).decode("utf-8-sig", errors="replace").replace("\r", "\n")
         except OSError:
             continue
-        yield from ((name, rest) for name, rest in _ASSIGNMENT.findall(text) if rest.strip("\"' \t\r"))
+        yield from ((name, rest) for name, rest in _ASSIGNMENT.findall(text) if rest.strip("\"' \t"))

@@ -11,7 +11,8 @@ FIXES = {
 
 
 def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    """One line, with nothing that a terminal or a CI runner takes for a command."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text).replace("##[", "## [")
 
 
 def shortened(lines: list[str]) -> list[str]:
