@@ -31,8 +31,13 @@ def start(repo, *command):
 def test_a_signal_arrives_once_and_no_process_is_left(repo, send):
     with start(repo, "greenproof", "run", "--", "python", "-c", COUNTER) as run:
         run.stdout.readline()
+        os.kill(run.pid, signal.SIGINT)  # once this is through, the supervisor is listening
+        assert run.stdout.readline() == "interrupted\n"
+        if send is os.killpg:  # hold the supervisor back, or a second signal could merge with the first
+            run.send_signal(signal.SIGSTOP)
         send(run.pid, signal.SIGINT)
         assert run.stdout.readline() == "interrupted\n"
+        run.send_signal(signal.SIGCONT)
         run.terminate()
         assert (run.stdout.read(), run.wait()) == ("", 0)
     with pytest.raises(ProcessLookupError):
