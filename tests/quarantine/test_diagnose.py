@@ -1,16 +1,10 @@
-import contextlib
-import random
 import re
 from unittest import mock
 
 import pytest
 
-from greenproof.core.project import Project
-from greenproof.guards.quarantine.diagnosis import experiments, order
-from greenproof.guards.quarantine.diagnosis.lab import Lab
-from greenproof.guards.quarantine.diagnosis.plan import diagnose
-from greenproof.guards.quarantine.diagnosis.probes import Conditions, Result
-from greenproof.guards.quarantine.reruns import Rerun, parse_repro
+from greenproof.guards.quarantine.diagnosis import experiments
+from greenproof.guards.quarantine.diagnosis.probes import Conditions
 from support.quarantine import QUICK, SUITE, TEST, entry, listed, register
 from support.sandbox import in_private_network
 from support.sandbox_network import OUTSIDE
@@ -19,7 +13,10 @@ pytestmark = pytest.mark.unguarded
 HEAD = "import datetime, os, random, socket, sys, tempfile, threading, time\nstate = {}\n"
 
 
+@mock.patch("greenproof.guards.quarantine.diagnosis.lab.CONFIRMING", (True, False))
+@mock.patch("greenproof.guards.quarantine.diagnosis.plan.RUNS_ALONE", 2)
 def run(repo, source, *options, files=None):
+    """With few repeats, as each is a process. test_diagnose_search.py has the full number."""
     repo.write(SUITE | {"tests/test_a.py": HEAD + source} | (files or {}))
     return repo.cli("quarantine", "diagnose", TEST, *options, env=QUICK)
 
@@ -27,7 +24,9 @@ def run(repo, source, *options, files=None):
 def test_a_polluter_is_named_and_add_takes_the_diagnosis(repo):
     source = "MARK = tempfile.gettempdir() + '/mark'\ndef test_flaky(): assert not os.path.exists(MARK)\n"
     source += "def test_ok(): ...\ndef test_polluter(): open(MARK, 'w').close(); assert 0\n"
-    result = run(repo, source, "--", "tests", "-q", files={"pytest.ini": "[pytest]\naddopts = -x"})
+    result = run(
+        repo, source, "--budget", "99", "--", "tests", "-q", files={"pytest.ini": "[pytest]\naddopts = -x"}
+    )
     assert result.code == 0, result.output
     assert "cause: order: it fails after the polluter tests/test_a.py::test_polluter\n" in result.out
     repo.cli("quarantine", "add", TEST, "--reason", "r")
@@ -48,7 +47,7 @@ def test_clean_repeats_release_an_entry(repo):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("assert random.random() < 0.9 and random.Random().random() < 0.9", "cause: random seed"),
+        ("assert random.random() > 0.5 or random.Random().random() < 0", "cause: random seed"),
         ("assert hash('a') % 2", "cause: hash seed"),
         ("assert datetime.datetime.now().weekday() != 2 or time.gmtime().tm_wday != 2", "cause: clock"),
         ("assert time.localtime(0).tm_hour == 0", "cause: clock or time zone"),
@@ -62,6 +61,8 @@ def test_clean_repeats_release_an_entry(repo):
 )
 def test_each_cause(repo, monkeypatch, body, words):
     monkeypatch.setattr(experiments, "FRESH_STARTS", 9 if "hash" in body else 0)
+    monkeypatch.setattr(experiments, "CONFIRMING", (True, False))
+    monkeypatch.setattr(experiments, "chance", lambda loaded, calm, runs: loaded <= calm)
     result = run(
         repo,
         f"def test_flaky(): {body}",
@@ -81,6 +82,8 @@ def test_a_test_that_reaches_for_the_network(repo):
 
 def test_a_test_that_alternates_is_inconclusive(repo, monkeypatch):
     monkeypatch.setattr(experiments, "LOADS", {"": Conditions(load=1, threads=2)})
+    monkeypatch.setattr(experiments, "CONFIRMING", (True, False))
+    monkeypatch.setattr(experiments, "LOAD_ROUNDS", 1)
     count = str(repo.home / "count")
     result = run(
         repo,
@@ -92,57 +95,3 @@ def test_a_test_that_alternates_is_inconclusive(repo, monkeypatch):
 def test_the_budget_ends_a_test_that_hangs(repo):
     result = run(repo, "def test_flaky(): threading.Event().wait()", "--budget", "1")
     assert (result.code, "inconclusive: the time budget ran out" in result.out) == (1, True), result.output
-
-
-class Simulated(Lab):
-    """Answers each probe from a function of the tests that ran before, and starts no process."""
-
-    def __init__(self, repo, fails, tests):
-        super().__init__(Project(repo.path), "a::victim", 60)
-        self.suite = mock.Mock(collected=mock.Mock(tests=[f"a::{name}" for name in tests]))
-        self.suite.run = lambda ran, _: Result(
-            "failed" if fails([t[3:] for t in ran[:-1]]) else "passed", "why"
-        )
-
-    def collect(self, arguments): ...
-
-    def fresh(self, conditions, *paths):
-        return contextlib.closing(self.suite)
-
-    def repro(self, change, arguments=None, tries=1):
-        return Rerun(arguments or [])
-
-
-@pytest.mark.parametrize(
-    ("fails", "words"),
-    [
-        (lambda before: "c" not in before, "silently needs a::c to run first"),
-        (lambda before: "b" in before and "e" in before, "polluters a::b and a::e"),
-        (lambda before: before[-1:] == ["c"], "polluter a::c"),
-        (lambda before: True, "looks broken and not flaky: why"),
-        (lambda before: False, "passed in all"),
-        (lambda before: len(before) > 10, "no change that was tried explains"),
-    ],
-)
-def test_the_search_among_orders(repo, fails, words):
-    assert words in str(diagnose(Simulated(repo, fails, [*"abcde", "victim", *"fghijkl"]), []))
-
-
-def test_a_coin_gets_no_cause(repo):
-    for seed in range(50):
-        dice = random.Random(seed)
-        lab = Simulated(
-            repo, lambda _, dice=dice, seed=seed: dice.random() < 0.1 + seed / 60, [*"abcde", "victim"]
-        )
-        assert not hasattr(diagnose(lab, []), "cause")
-
-
-def test_bisection_takes_few_probes():
-    probes = []
-    found = order.smallest(lambda tests: probes.append(1) or "123" in tests, list(map(str, range(500))))
-    assert (found, len(probes) <= 18) == (["123"], True)
-
-
-def test_only_the_pytest_call_of_a_repro_is_run():
-    rerun = parse_repro("KEY=1 TZ=UTC uv run pytest 'a b' -q && rm x")
-    assert (rerun, parse_repro("echo 'open")) == (Rerun(["a b", "-q"], {"TZ": "UTC"}), None)

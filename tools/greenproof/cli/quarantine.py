@@ -4,10 +4,22 @@ import argparse
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from greenproof.formats.register import CAUSES
 
 DEFAULT_DAYS = 14
+
+
+class _Parser(argparse.ArgumentParser):
+    """Before Python 3.12, argparse loses a list of operands that an option splits from the first."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self.get_default("pytest_args") is None or "--" not in args:
+            return super().parse_known_args(args, namespace)
+        parsed, unknown = super().parse_known_args(args[: args.index("--")], namespace)
+        parsed.pytest_args = args[args.index("--") + 1 :]
+        return parsed, unknown
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -33,7 +45,7 @@ def _entry_options(parser: argparse.ArgumentParser) -> None:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(required=True, metavar="ACTION", dest="action")
+    actions = parser.add_subparsers(required=True, metavar="ACTION", dest="action", parser_class=_Parser)
 
     def action(name: str, module: str, summary: str, *, takes_id: bool = True) -> argparse.ArgumentParser:
         command = actions.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
@@ -55,7 +67,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     diagnose = action("diagnose", "diagnose", "rerun a test under controlled changes, and name the cause")
     diagnose.add_argument("--budget", type=_at_least(1), default=300, metavar="SECONDS", help="default: 300")
     diagnose.add_argument(
-        "pytest_args", nargs="*", metavar="PYTEST_ARG", help="how the suite is run, after --"
+        "pytest_args", nargs="*", default=[], metavar="PYTEST_ARG", help="how the suite is run, after --"
     )
 
     add = action("add", "edit", "list a flaky test, so that it runs without blocking")
