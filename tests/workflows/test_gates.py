@@ -181,3 +181,10 @@ def test_a_gate_that_picks_jobs_by_part_of_their_names(repo):
     )
     found, said = judged(repo, workflow(**dict.fromkeys(names, job()), gate=gate(check, needs=names)))
     assert (found, "`lint-a` fails" in said) == (LEAKS, True), said
+
+
+def test_a_job_that_only_a_script_file_names_is_told_apart(repo):
+    script = """jq -e '.j4.result = "success" | all(.result == "success")' <<<"$NEEDS\""""
+    files = workflow(**dict.fromkeys(NAMES, job()), gate=gate(on_needs("bash ci/gate.sh"), needs=NAMES))
+    found, said = judged(repo, {"ci.yml": files, "ci/gate.sh": script})
+    assert (found, "`j4` fails" in said) == (LEAKS, True), said

@@ -179,6 +179,14 @@ CASES = {
         "pass",
         more='may-fail = ["lint"]',
     ),
+    "tests are not waited for": case(
+        behind(gate(needs="lint"), lint=job("ruff")), UNPROVED, "add `test` to its needs"
+    ),
+    "called tests are not waited for": case(
+        {"ci.yml": behind(gate(needs="lint"), lint=job("ruff"), test=job(uses=CALL))} | called(t=job()),
+        UNPROVED,
+        "add `test` to",
+    ),
     "needs without a gate": case(workflow(lint=job("ruff"), ci=job(needs="lint")), IGNORED, "is skipped"),
     # Skips
     "undeclared skip": case(
@@ -238,6 +246,14 @@ CASES = {
             test=job(needs="changes", when=CHANGED),
         ),
         "pass",
+    ),
+    "output of an unread script": case(
+        alone(step("python plan.py", id="p"), step("pytest", when="!steps.p.outputs.skip")),
+        UNPROVED,
+        "steps.p.outputs.skip",
+    ),
+    "script with many switches": case(
+        alone(" ".join(["pytest", *(f"${{{{ vars.V{n} && '-q' || '' }}}}" for n in range(9))])), "pass"
     ),
     "stated variable": case(
         alone(when="vars.T == 'on'"), "pass", more='[workflows]\nknown = { "vars.T" = "on" }'
@@ -386,6 +402,17 @@ CASES = {
         behind(gate(), test=job(step("pytest", when="matrix.py == '3.10'"), matrix={"py": ["3.1"]})), UNPROVED
     ),
     "computed matrix": case(behind(gate(), test=job(matrix="${{ fromJSON(vars.M) }}")), "pass"),
+    "computed axis": case(behind(gate(), test=job(matrix={"n": "${{ fromJSON(vars.N) }}"})), "pass"),
+    "computed exclusion": case(
+        behind(
+            gate(),
+            test=job(
+                step("pytest", when="matrix.n == 1"),
+                matrix={"n": [1, 2], "exclude": [{"n": "${{ vars.N }}"}]},
+            ),
+        ),
+        "unjudged",
+    ),
     "computed matrix decides": case(
         behind(gate(), test=job(step("pytest", when="matrix.t"), matrix="${{ fromJSON(vars.M) }}")),
         "unjudged",
