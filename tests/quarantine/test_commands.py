@@ -208,6 +208,7 @@ def test_list_in_each_format(repo):
         ("expired", -1),
         ("invalid", None),
     ]
+    assert rows[2]["messages"] == ["the entry for x::y has no `cause`"]
     assert rows[0]["recent"] == ["passed", "passed", "failed"]
     assert "1 failed, 2 passed" in repo.cli("quarantine", "list").out
     assert "| `` a \\| `b` <c> `` |" in repo.cli("quarantine", "list", "--format", "markdown").out

@@ -40,7 +40,8 @@ def _describe(project: Project, standing: Standing, recent: list[str]) -> dict[s
         msgspec.to_builtins(row.entry) if row.entry else {"id": row.id, "owner": row.node.text_at("owner")}
     )
     left = days_left(project, row.entry) if row.entry else None
-    return fields | {"status": status, "days_left": left, "recent": recent}
+    messages = [finding.message for finding in standing.findings]
+    return fields | {"status": status, "messages": messages, "days_left": left, "recent": recent}
 
 
 def _cells(entry: dict[str, Any]) -> list[str]:
@@ -55,7 +56,7 @@ def _cells(entry: dict[str, Any]) -> list[str]:
         entry.get("expires"),
         entry.get("cause"),
         recent,
-        entry.get("reason"),
+        entry.get("reason") or "; ".join(entry["messages"]),
     )
     return [printable(" ".join(str("" if cell is None else cell).splitlines())) for cell in cells]
 
