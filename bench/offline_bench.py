@@ -7,8 +7,9 @@ from pathlib import Path
 
 from timing import Command, row, side_by_side
 
-BARE = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 MADE_UP=1 pytest -q"
-OURS = f"{BARE} -p greenproof"
+PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 MADE_UP=1 pytest -q"
+BARE = f"{PYTEST} -p colorsys"  # a plugin with no hooks: every run pays for pytest's search of entry points
+OURS = f"{PYTEST} -p greenproof"
 CONNECTS = """
 import socket
 def test_connections():
@@ -39,7 +40,7 @@ def project(folder: Path, tests: int, *, settings: bool = True, files: dict[str,
 def compare(what: str, folder: Path, rounds: int) -> None:
     lines = {"pytest alone": BARE}
     if find_spec("pytest_socket"):
-        lines["pytest-socket"] = f"{BARE} -p pytest_socket --allow-hosts=127.0.0.1"
+        lines["pytest-socket"] = f"{PYTEST} -p pytest_socket --allow-hosts=127.0.0.1"
     else:
         print("not measured: pytest-socket is missing")
     commands = (Command(line, folder, codes=(0,)) for line in (OURS, *lines.values()))

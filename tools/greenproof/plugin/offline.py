@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import gc
 import os
 import sys
 import threading
@@ -57,6 +58,7 @@ def _fork_supervisor(guard: "Guard") -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     parent = Parent(guard)
+    gc.freeze()  # or each process copies every shared page at its next collection
     if (child := os.fork()) == 0:
         return parent.confine()
     code = int(pytest.ExitCode.INTERNAL_ERROR)
