@@ -46,7 +46,7 @@ def compare(what: str, folder: Path, rounds: int) -> None:
     commands = (Command(line, folder, codes=(0,)) for line in (OURS, *lines.values()))
     ours, *others = side_by_side(*commands, rounds=rounds)
     for peer, theirs in zip(lines, others, strict=True):
-        row(f"{what} (+{(ours.seconds - theirs.seconds) * 1000:.0f} ms)", ours, peer, theirs)
+        row(f"{what} ({(ours.seconds - theirs.seconds) * 1000:+.0f} ms)", ours, peer, theirs)
 
 
 def main(top: Path) -> None:
