@@ -1,6 +1,7 @@
 """For tests of the guard: a private network, and reading what a child pytest said of each test."""
 
 import functools
+import os
 import re
 import shlex
 import subprocess
@@ -8,6 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from greenproof.sandbox.plan import GUARD_VARIABLE
 
 UNSHARE = "unshare --net --mount --map-root-user"
 INSIDE = shlex.join([sys.executable, str(Path(__file__).with_name("sandbox_network.py"))])
@@ -30,6 +33,8 @@ def _can_make_a_network():
 
 def in_private_network(repo, script, env=None):
     """Run `script` where nothing leads outside. `arrived` lists what reached the stand-ins for it."""
+    if GUARD_VARIABLE in os.environ:
+        pytest.skip("it needs a supervisor of its own: use `greenproof run --unguarded`")
     if not _can_make_a_network():
         pytest.skip("no network namespace can be made here")
     command = f"{SYSTEM_PATH} {UNSHARE} {INSIDE} {shlex.quote(str(repo.home))} {shlex.quote(script)}"
