@@ -19,6 +19,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
 	for script in bench/*_bench.py; do $(BIN)/python $$script || exit; done
 
 schemas: $(READY)

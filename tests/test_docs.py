@@ -52,6 +52,6 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_readme_gets_a_project_to_green(repo):
-    commands = [line[2:] for line in blocks(PAGES[0], "console")[0].splitlines() if "pip install" not in line]
-    result = repo.write(SERVICE).sh("\n".join(commands[:2]))
+    _install, *commands = re.findall(r"(?m)^\$ (.+)", blocks(PAGES[0], "console")[0])
+    result = repo.write(SERVICE).sh("\n".join(commands))
     assert (result.code, "1 passed" in result.out) == (0, True), result.output

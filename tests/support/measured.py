@@ -18,7 +18,9 @@ NO_FLOORS = SETTINGS + "line = 0\nbranch = 0\n"
 
 def functions(count, name="f", tail=""):
     """Each has 4 statements and 2 branches, on 5 lines."""
-    return "".join(f"def {name}{i}(x):{tail}\n    if x:\n        return {i}\n    return -1\n\n" for i in range(count))
+    return "".join(
+        f"def {name}{i}(x):{tail}\n    if x:\n        return {i}\n    return -1\n\n" for i in range(count)
+    )
 
 
 def trace(path, values):

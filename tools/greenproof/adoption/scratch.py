@@ -72,7 +72,16 @@ class Scratch:
 
     def _copy_history(self) -> None:
         """A repository of its own, with the same refs and index, and no remote to push to."""
-        git(self.top, "clone", "--quiet", "--mirror", "--shared", "--template=", str(self._original), ".git")
+        git(
+            self.top,
+            "clone",
+            "--quiet",
+            "--mirror",
+            "--no-hardlinks",
+            "--template=",
+            str(self._original),
+            ".git",
+        )
         git(self.top, "config", "core.bare", "false")
         git(self.top, "config", "--remove-section", "remote.origin")
         if default := git_answer(self._original, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
