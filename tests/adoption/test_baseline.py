@@ -1,4 +1,7 @@
 import json
+import sys
+
+import pytest
 
 from support.service import SERVICE, record_run
 
@@ -22,8 +25,17 @@ def test_it_holds_old_debt_and_then_only_shrinks(repo):
     repo.cli("baseline", "--accept")
     assert repo.check("images").area("images")["baselined"] == 2
 
-    repo.write({"compose.yaml": ONE}).cli("baseline")
+    assert (
+        "1 finding of the baseline no longer" in repo.write({"compose.yaml": ONE}).cli("check", "images").out
+    )
+    repo.cli("baseline")
     assert len(stored(repo)["findings"]) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_whose_name_is_not_utf8(repo):
+    repo.write({"\udcff/Dockerfile": "FROM redis\n"}).cli("baseline")
+    assert repo.check("images").area("images")["baselined"] == 1
 
 
 def test_an_area_that_cannot_be_judged_is_named_and_left(repo):

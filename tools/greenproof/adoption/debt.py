@@ -1,5 +1,7 @@
 """Working out the next baseline from today's findings."""
 
+import os
+
 from msgspec import Struct
 
 from greenproof.core.baseline import Baseline, Debt, has_fallen, load_baseline
@@ -44,7 +46,7 @@ class _Recorder:
         known = {graded.fingerprint for graded in area.known}
         for graded in (*area.known, *area.open):
             rule, place = graded.finding.rule, graded.finding.place
-            debt = Debt(rule, place.path, graded.fingerprint)
+            debt = Debt(rule, os.fsencode(place.path).decode(errors="replace"), graded.fingerprint)
             if not _can_hold(rule):
                 self.recording.never_debt += (
                     [graded] if graded.severity == "error" and name != "coverage" else []

@@ -14,6 +14,7 @@ from greenproof.core.baseline import BASELINE_FILE
 from greenproof.core.files import write_atomically
 from greenproof.core.locate import PROJECT_MARKERS, SETTINGS_FILE
 from greenproof.core.project import Project
+from greenproof.formats.layout import default_source
 from greenproof.formats.register import EMPTY_REGISTER
 from greenproof.report.terminal import printable
 
@@ -90,7 +91,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"kept {BASELINE_FILE}")
     else:
         write_baseline(Project(project.root, static=not args.command))
-    if code or not args.command:
+    if code or (not args.command and default_source(project)):
         line = f"greenproof run -- {shlex.join(command)} && greenproof baseline"
         print(printable(f"Next, {'mend the tests and ' if code else ''}record today's coverage: {line}"))
     if pipeline:

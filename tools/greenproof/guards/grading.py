@@ -1,11 +1,12 @@
 """From an area's findings to its report: severities, then waivers, then the baseline."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Iterator
 
-from greenproof.core.baseline import load_baseline
-from greenproof.core.finding import Finding, Judgement, Rule, Severity
+from greenproof.core.baseline import Baseline, load_baseline
+from greenproof.core.finding import Finding, Judgement, Rule, Severity, counted
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project
 from greenproof.core.report import AreaReport, Graded
@@ -17,7 +18,8 @@ WAIVER_RULES = ("waiver-expired", "waiver-unused")
 
 
 def _fingerprint(finding: Finding, seen: Counter[tuple[str, ...]]) -> str:
-    identity = (finding.rule, finding.place.path, finding.key or finding.message)
+    """Users' baselines hold these, so the same finding must keep its fingerprint in every release."""
+    identity = (finding.rule, os.fsencode(finding.place.path).hex(), finding.key or finding.message)
     seen[identity] += 1
     return hashlib.sha256(ascii((*identity, seen[identity])).encode()).hexdigest()[:20]
 
@@ -65,6 +67,17 @@ def _stale_waivers(project: Project, area: str, judgement: Judgement) -> Iterato
             yield Finding(f"{area}/waiver-unused", f"{what} covers no finding", place, "remove it")
 
 
+def _mended(project: Project, area: str, report: AreaReport, baseline: Baseline) -> int:
+    """Debt that is paid could come back unseen while the baseline still lists it."""
+    found = {graded.fingerprint for graded in report.known}
+    rules = (
+        all_rules().get(d.rule)
+        for d in baseline.findings
+        if d.rule.startswith(f"{area}/") and d.fingerprint not in found
+    )
+    return sum(rule is not None and _was_evaluated(project, rule, report.judgement) for rule in rules)
+
+
 def grade(project: Project, area: str, judgement: Judgement, settings: Settings) -> AreaReport:
     waivers = [waiver for waiver in settings.waiver if not _has_expired(project, waiver)]
     baseline = load_baseline(project)
@@ -77,6 +90,11 @@ def grade(project: Project, area: str, judgement: Judgement, settings: Settings)
             report.known.append(graded)
         else:
             report.open.append(graded)
+    if baseline and (mended := _mended(project, area, report, baseline)):
+        note = (
+            f"{counted(mended, 'finding')} of the baseline no longer found; `greenproof baseline` shrinks it"
+        )
+        judgement.notes.append(note)
     seen: Counter[tuple[str, ...]] = Counter()
     report.open += [
         Graded(f, "error", _fingerprint(f, seen)) for f in _stale_waivers(project, area, judgement)
