@@ -16,14 +16,18 @@ from greenproof.formats.actions.evaluate import render
 from greenproof.formats.actions.matrix import legs
 from greenproof.formats.actions.model import Job, Step, Workflow
 from greenproof.formats.actions.values import UNKNOWN
+from greenproof.formats.shell.glance import may_run_watched
 from greenproof.formats.shell.journal import word_at
 from greenproof.formats.shell.results import Outcome
 from greenproof.formats.shell.script import Script, filled, with_gaps, written
 from greenproof.formats.shell.step import follow
 from greenproof.formats.shell.text import is_known
-from greenproof.formats.shell.tree import WORKSPACE, Tree
+from greenproof.formats.shell.tree import KINDS, WORKSPACE, Tree
 from greenproof.formats.steps import Listing, WorkflowListing, action_of, callee_of
 from greenproof.formats.yaml_tree import Node
+
+_READ_BY_PROGRAMS = "PYTEST_ADDOPTS MAKEFLAGS TOXENV IFS OLDPWD"
+_COMPUTED_NAME = re.compile(r"\$\{!|\$[({]\w*\$|\$\((?:call|value) |\{env:\w*\{|\b(?:eval|jq)\b")
 
 
 class _Scope(Struct):
@@ -33,6 +37,7 @@ class _Scope(Struct):
     env: dict[str, str]
     carried: dict[str, str]  # what earlier steps wrote to $GITHUB_ENV
     action_path: str = ""
+    windows: bool = False
 
 
 @once
@@ -55,11 +60,22 @@ def _contexts(expression: str, scope: _Scope) -> dict[str, Any]:
     return contexts
 
 
+@once
+def _outcomes(project: Project, workflow: Workflow) -> dict[Hashable, list[tuple[dict[str, str], Outcome]]]:
+    return {}
+
+
+def _readable(script: Script, files: str) -> dict[str, str]:
+    """The variables that the script, the files that it led to or the programs that are followed can read."""
+    text = "\n".join((script.text, files, *script.env.values(), _READ_BY_PROGRAMS))
+    return script.env if _COMPUTED_NAME.search(text) else {k: v for k, v in script.env.items() if k in text}
+
+
 class _Lister:
-    def __init__(self, project: Project) -> None:
-        self.project, self.tree = project, Tree(project)
+    def __init__(self, project: Project, workflow: Workflow, complete: bool) -> None:
+        self.project, self.workflow, self.complete, self.tree = project, workflow, complete, Tree(project)
         self.listings: dict[str, Listing] = {}
-        self.outcomes: dict[Hashable, Outcome] = {}
+        self.listed: dict[str, set[Hashable]] = {}
 
     def depends_on(self, path: str) -> None:
         inside = os.path.relpath(self.project.root / path, self.project.top).replace(os.sep, "/")
@@ -111,6 +127,8 @@ class _Lister:
             scope.env = self.values(job.workflow.node.get("env"), scope) | self.values(
                 job.node.get("env"), scope
             )
+            labels = _scalars(self.project, job.node.get("runs-on")).values()
+            scope.windows = any("windows" in self.text(node, scope).lower() for node in labels)
             self.steps(job.steps, key, scope)
             declared = callee.events["workflow_call"].get("inputs") if callee else None
             if callee and (given := self.inputs(declared, job.node.get("with"), scope)) not in passed:
@@ -123,11 +141,12 @@ class _Lister:
             scope = replace(outer, env=outer.env | outer.carried)
             scope.env = scope.env | self.values(step.node.get("env"), scope)
             listing = self.listings.setdefault(f"{key}/{step.index}", Listing())
-            listing.env = {
-                name: word_at(value, step.place) for name, value in scope.env.items()
-            } | listing.env
+            if new := [name for name in scope.env if name not in listing.env]:
+                listing.env |= {name: word_at(scope.env[name], step.place) for name in new}
             if step.run:
-                self.script(step, scope, listing)
+                script = self.script(step, scope)
+                if self.complete or may_run_watched(script):
+                    self.add(script, f"{key}/{step.index}", scope)
             elif step.uses and step.uses[:1] in ".$":
                 folder = posixpath.normpath(f"{WORKSPACE}/{step.uses[2:]}")
                 self.tree.text(f"{folder}/action.yml")
@@ -138,36 +157,53 @@ class _Lister:
                         action.steps, f"{key}/{step.index}", replace(scope, inputs=inputs, action_path=folder)
                     )
 
-    def script(self, step: Step, scope: _Scope, listing: Listing) -> None:
-        labels = _scalars(self.project, scope.job.node.get("runs-on")).values()
-        machines = " ".join(self.text(node, scope) for node in labels)
+    def script(self, step: Step, scope: _Scope) -> Script:
         shell, cwd = (self.text(step.run_setting(key), scope) for key in ("shell", "working-directory"))
         env = scope.env | ({"GITHUB_ACTION_PATH": scope.action_path} if scope.action_path else {})
-        text, windows = self.text(step.node.get("run"), scope), "windows" in machines.lower() and not shell
-        key = (id(listing), text, shell, windows, cwd, *env.items())
-        if key not in self.outcomes:
-            script = Script(text, step.place, shell * is_known(shell), windows, cwd, env, only_lists=True)
-            outcome = self.outcomes[key] = follow(self.project, script, ())
-            listed = {
-                (command.place, command.argv, command.wrappers, command.cwd) for command in listing.commands
-            }
-            listing.commands += [
-                c for c in outcome.commands if (c.place, c.argv, c.wrappers, c.cwd) not in listed
-            ]
+        text, windows = self.text(step.node.get("run"), scope), scope.windows and not shell
+        return Script(text, step.place, shell * is_known(shell), windows, cwd, env, only_lists=True)
+
+    def outcome(self, script: Script, key: str) -> Outcome:
+        """Followed once for all the legs that agree on the variables that it can read."""
+        case = (key, script.text, script.shell, script.windows, script.cwd, *script.env)
+        earlier = _outcomes(self.project, self.workflow).setdefault(case, [])
+        for read, outcome in earlier:
+            if read.items() <= script.env.items():
+                return outcome
+        outcome = follow(self.project, script, ())
+        files = (
+            Tree(self.project).text(f"{WORKSPACE}/{path}")
+            for path, stamp in outcome.reads.items()
+            if stamp not in KINDS
+        )
+        earlier.append((_readable(script, "\n".join(filter(None, files)) if script.env else ""), outcome))
+        return outcome
+
+    def add(self, script: Script, key: str, scope: _Scope) -> None:
+        listing, listed, outcome = (
+            self.listings[key],
+            self.listed.setdefault(key, set()),
+            self.outcome(script, key),
+        )
+        if id(outcome) not in listed:
+            listed.add(id(outcome))
+            new = [(c, (c.place, c.argv, c.wrappers, c.cwd)) for c in outcome.commands]
+            listing.commands += [command for command, identity in new if identity not in listed]
+            listed.update(identity for _, identity in new)
             listing.problem = listing.problem or outcome.problem
             self.tree.reads |= {
                 path: stamp
                 for path, stamp in outcome.reads.items()
                 if stamp != "file" or path not in self.tree.reads
             }
-        endings = [each.env for each in self.outcomes[key].exits if each.ok]
+        endings = [each.env for each in outcome.exits if each.ok]
         for name in {name for each in endings for name in each}:
             values = {each.get(name) for each in endings}
             scope.carried[name] = with_gaps(values.pop() if len(values) == 1 else UNKNOWN, f"${name}")
 
 
-def list_workflow(project: Project, workflow: Workflow) -> WorkflowListing:
-    lister = _Lister(project)
+def list_workflow(project: Project, workflow: Workflow, *, complete: bool) -> WorkflowListing:
+    lister = _Lister(project, workflow, complete)
     for job in workflow.jobs.values():
         lister.job(job, job.id, None)
     return WorkflowListing(lister.listings, lister.tree.reads)

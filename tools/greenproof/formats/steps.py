@@ -68,20 +68,21 @@ def action_of(project: Project, step: Step) -> Action | None:
     return local_action(project, step)
 
 
-@once
-def _listings(project: Project) -> dict[str, WorkflowListing | Problem]:
-    workflows = {workflow.path: workflow for workflow in load_workflows(project)[0]}
+def _listed(
+    project: Project, cache: str, workflows: list[Workflow], *, complete: bool
+) -> dict[Workflow, WorkflowListing | Problem]:
+    by_path = {workflow.path: workflow for workflow in workflows}
 
     def compute(path: str) -> WorkflowListing:
         from greenproof.formats.step_commands import list_workflow
 
-        return list_workflow(project, workflows[path])
+        return list_workflow(project, by_path[path], complete=complete)
 
     found = cached_map(
         project.root,
-        "commands",
+        cache,
         compute,
-        [(path,) for path in workflows],
+        [(path,) for path in by_path],
         WorkflowListing,
         pool_bytes=sys.maxsize,
         fresh=lambda listing: bool(listing.reads) and unchanged(project, listing.reads),
@@ -90,10 +91,17 @@ def _listings(project: Project) -> dict[str, WorkflowListing | Problem]:
 
 
 @once
+def _complete_listing(project: Project, workflow: Workflow) -> WorkflowListing | Problem:
+    return _listed(project, f"commands-{workflow.file}", [workflow], complete=True)[workflow]
+
+
+@once
 def job_steps(project: Project, job: Job) -> list[StepRun]:
     """In order, with the steps of local composite actions and of the local workflows that it calls."""
-    whole = _listings(project)[job.workflow.path]
+    return _runs(project, job, _complete_listing(project, job.workflow))
 
+
+def _runs(project: Project, job: Job, whole: WorkflowListing | Problem) -> list[StepRun]:
     def of_steps(
         steps: list[Step], key: str, jobs: tuple[Job, ...], via: tuple[Step, ...]
     ) -> Iterator[StepRun]:
@@ -148,9 +156,13 @@ def call_chains(project: Project, job: Job) -> list[tuple[Job, ...]]:
 
 @once
 def all_steps(project: Project) -> list[StepRun]:
-    """A workflow that can only be called, and is called here, appears once for each call."""
-    starting = (job for job in all_jobs(project) if () in call_chains(project, job))
-    return [run for job in starting for run in job_steps(project, job)]
+    """For finding tests, container tools and greenproof: a step that runs none may have no `commands`.
+
+    A workflow that can only be called, and is called here, appears once for each call.
+    """
+    starting = [job for job in all_jobs(project) if () in call_chains(project, job)]
+    listings = _listed(project, "commands", [*dict.fromkeys(j.workflow for j in starting)], complete=False)
+    return [run for job in starting for run in _runs(project, job, listings[job.workflow])]
 
 
 def run_mode(command: Command) -> str:

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from greenproof.formats.shell import syntax as sh
 from greenproof.formats.shell.choices import Undecided
 from greenproof.formats.shell.expansion import Expander, NeedsOutput, Refused, TooMuch
 from greenproof.formats.shell.journal import Journal
+from greenproof.formats.shell.results import Argv
 from greenproof.formats.shell.state import Choice, Frame, Shell, State, Table, merge, widen
 from greenproof.formats.shell.text import Mark, marks_of
 from greenproof.formats.shell.tree import Tree
@@ -28,11 +30,18 @@ def _parsed(source: str, _marks: tuple[Mark, ...]) -> sh.Statement:
     return parser.parse(source)
 
 
+class _Pass(NamedTuple):
+    body: sh.Statement  # kept so that its id stays its own
+    ends: list[State]
+    commands: tuple[Argv, ...]
+
+
 class Machine:
     def __init__(self, tree: Tree, journal: Journal, *, only_lists: bool) -> None:
         self.tree, self.journal, self.only_lists = tree, journal, only_lists
         self.max_paths = LISTING_PATHS if only_lists else MAX_PATHS
         self.listed_traps: set[tuple[str, bool]] = set()
+        self.passes: dict[Hashable, _Pass] = {}
         self.own: set[str] = set()  # variables that the scripts set somewhere
         self.failures = {1}  # statuses worth trying for a program that fails
         self.effort = 0
@@ -158,4 +167,18 @@ class Machine:
             tuple(arguments),
         )
         inner = replace(frame, tested=False, loops=0, in_function=False, depth=frame.depth + 1)
-        return self.process(body, state.ending(0), shell, inner)
+        if not self.only_lists:
+            return self.process(body, state.ending(0), shell, inner)
+        # One pass lists its commands for all the paths that differ only in how they came here.
+        start, order = replace(state.ending(0), choices=frozenset()), self.journal.order
+        if (key := (id(body), start, shell, inner)) in self.passes:
+            order += self.passes[key].commands
+        else:
+            first = len(order)
+            self.passes[key] = _Pass(body, self.process(body, start, shell, inner), self.journal.since(first))
+        refuted = {(choice.question, not choice.answer) for choice in state.choices}
+        return [
+            replace(end, choices=end.choices | state.choices)
+            for end in self.passes[key].ends
+            if not any((choice.question, choice.answer) in refuted for choice in end.choices)
+        ]

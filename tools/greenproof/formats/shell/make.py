@@ -113,6 +113,8 @@ class _Planner:
             return True
         if not makefile.exists(absolute(makefile.cwd, name)):
             return True
+        if makefile.call.machine.only_lists:
+            return bool(rule.prerequisites)
         relation = "is out of date (it exists, and is not listed in .PHONY)"
         return bool(rule.prerequisites) and decide(makefile.call.state, relation, bool, unknown(name))
 

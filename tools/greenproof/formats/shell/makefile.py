@@ -1,12 +1,24 @@
 """Reading a makefile: its variables, conditions, includes and rules."""
 
+import functools
 import re
 from collections.abc import Iterator
 
 from greenproof.formats.shell.call import Call
 from greenproof.formats.shell.choices import equal
 from greenproof.formats.shell.make_text import Scope, Variable, outside, split_arguments, stem
-from greenproof.formats.shell.text import Origin, cut, is_known, join, pieces, strip, unknown, without
+from greenproof.formats.shell.text import (
+    Mark,
+    Origin,
+    cut,
+    is_known,
+    join,
+    marks_of,
+    pieces,
+    strip,
+    unknown,
+    without,
+)
 from greenproof.formats.shell.tree import absolute
 
 MAX_OPEN_CONDITIONS = 4  # further unknown conditions all go the same way
@@ -15,6 +27,19 @@ _ASSIGNMENT = re.compile(
 )
 _CONDITION = re.compile(r"\s*(else\b\s*)?(ifeq|ifneq|ifdef|ifndef|endif|$)(?:\s+|(?=\()|$)")
 _DEFINE = re.compile(r"\s*((?:(?:export|override)\s+)*)define\s+([^\s:+?=]+)\s*([:+?]*)=?\s*$")
+
+
+@functools.lru_cache(maxsize=64)
+def _lines(text: str, _marks: tuple[Mark, ...]) -> list[tuple[str, str, str]]:
+    """Each line as it is written, as a recipe's line, and as any other."""
+    return [
+        (
+            raw,
+            without(cut(raw, 1), r"(?<=\\\n)\t"),
+            without(without(without(raw, r"\s*\\\n\s*", " "), r"(?<!\\)#.*"), r"\\(?=#)"),
+        )
+        for raw in pieces(text, r"(?:[^\\\n]+|\\[\s\S]?)+")
+    ]
 
 
 class Rule:
@@ -55,20 +80,19 @@ class Makefile(Scope):
         return text is not None
 
     def read(self, text: str) -> None:
-        lines = iter(pieces(text, r"(?:[^\\\n]|\\[\s\S]?)+"))
+        lines = iter(_lines(text, marks_of(text)))
         branches: list[str] = []  # each is `taking`, `waiting` or `done`
         open_rules: list[Rule] = []
         recipe: list[str] = []
-        for raw in lines:
+        for raw, in_recipe, line in lines:
             active = all(branch == "taking" for branch in branches)
             if open_rules and raw.startswith(self.value(".RECIPEPREFIX")[:1] or "\t"):
-                self._add_recipe(open_rules, recipe, [without(cut(raw, 1), r"(?<=\\\n)\t")] if active else [])
+                self._add_recipe(open_rules, recipe, [in_recipe] if active else [])
                 continue
-            line = without(without(without(raw, r"\s*\\\n\s*", " "), r"(?<!\\)#.*"), r"\\(?=#)")
             if not line.strip():
                 continue
             if define := _DEFINE.match(line):
-                body = join(self._definition(lines), "\n")
+                body = join(self._definition(each[0] for each in lines), "\n")
                 if active:
                     self._assign(define[1], define[2], define[3], body)
             elif (condition := _CONDITION.match(line)) and not _ASSIGNMENT.match(line):

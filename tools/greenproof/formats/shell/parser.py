@@ -30,7 +30,13 @@ DECLARING = ("export", "local", "declare", "typeset", "readonly")
 
 def parse(source: str) -> sh.Statement:
     """Raises `Unjudged`, with the line, for what bash would refuse."""
-    return _Parser(source).script()
+    return _Parser(source, 0, []).script()
+
+
+def simple_commands(source: str) -> list[sh.Simple]:
+    """All of them, at any depth."""
+    _Parser(source, 0, found := list[sh.Simple]()).script()
+    return found
 
 
 def bare(word: sh.Parts) -> str | None:
@@ -39,9 +45,9 @@ def bare(word: sh.Parts) -> str | None:
 
 
 class _Parser(Scanner):
-    def __init__(self, source: str, depth: int = 0) -> None:
+    def __init__(self, source: str, depth: int, simples: list[sh.Simple]) -> None:
         super().__init__(source)
-        self.depth = depth
+        self.depth, self.simples = depth, simples
         self.documents: list[tuple[sh.Redirect, str, bool]] = []  # here-documents that the next line starts
 
     def script(self) -> sh.Statement:
@@ -49,7 +55,7 @@ class _Parser(Scanner):
 
     def nested(self, source: str | None = None) -> sh.Statement:
         if source is not None:
-            return _Parser(source, self.depth).script()
+            return _Parser(source, self.depth, self.simples).script()
         outer, self.documents = self.documents, []
         body = self.block(")")
         self.documents = outer
@@ -73,7 +79,9 @@ class _Parser(Scanner):
         body, self.position = cut(self.source, self.position, found.start()), found.end()
         body = without(body, r"(?m)^\t+") if tabs else body
         redirect.target = (
-            _Parser(body, self.depth).parts("", quoted=True) if expands else (sh.Literal(body, True),)
+            _Parser(body, self.depth, self.simples).parts("", quoted=True)
+            if expands
+            else (sh.Literal(body, True),)
         )
 
     def statements(self) -> sh.Block:
@@ -160,6 +168,7 @@ class _Parser(Scanner):
         if start == end:
             self.fail("a command is missing")
         command.written = cut(self.source, start, end)
+        self.simples.append(command)
         return command
 
     def subscript(self) -> sh.Parts:

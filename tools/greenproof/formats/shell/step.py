@@ -28,11 +28,18 @@ _RUNNER = {
 _TEMPLATES = {"": "bash -e", "bash": "bash -eo pipefail", "sh": "sh -e"}
 
 
-def _program(machine: Machine, script: Script) -> tuple[sh.Statement, frozenset[str]]:
+def _interpreter(script: Script) -> list[str]:
     template = script.shell.strip() or ("pwsh" if script.windows else "")
-    argv = [word for word in _TEMPLATES.get(template.lower(), template).split() if "{0}" not in word] or [
-        "sh"
-    ]
+    words = _TEMPLATES.get(template.lower(), template).split()
+    return [word for word in words if "{0}" not in word] or ["sh"]
+
+
+def is_bash(script: Script) -> bool:
+    return shell_options(_interpreter(script)) is not None
+
+
+def _program(machine: Machine, script: Script) -> tuple[sh.Statement, frozenset[str]]:
+    argv = _interpreter(script)
     if started := shell_options(argv):
         return machine.parse(script.text), started[0]
     if (name := program(argv[0]).lower()) in ("pwsh", "powershell", "cmd"):

@@ -26,6 +26,7 @@ class File:
 
 # From this index on, the text comes from that offset of the file: copied (True), or only caused by it.
 Mark = tuple[int, File | None, int, bool]
+_INDEX = itemgetter(0)
 
 
 class Traced(str):
@@ -57,15 +58,19 @@ def cut(text: str, start: int, end: int | None = None) -> str:
     end = len(text) if end is None else end
     if start == 0 and end == len(text):
         return text
-    first = bisect.bisect_right(text.marks, start, key=itemgetter(0)) - 1
-    last = bisect.bisect_left(text.marks, end, key=itemgetter(0))
-    index, file, offset, copied = text.marks[first]
-    later = ((mark[0] - start, *mark[1:]) for mark in text.marks[first + 1 : last])
-    return _traced(text[start:end], ((0, file, offset + (start - index) * copied, copied), *later))
+    marks, piece = text.marks, Traced(text[start:end])
+    after = bisect.bisect_right(marks, start, key=_INDEX)
+    index, file, offset, copied = marks[after - 1]
+    piece.marks = ((0, file, offset + (start - index) * copied, copied),)
+    if after < len(marks) and marks[after][0] < end:
+        later = marks[after : bisect.bisect_left(marks, end, key=_INDEX)]
+        piece.marks += tuple([(mark[0] - start, *mark[1:]) for mark in later])
+    return piece
 
 
 def join(parts: Iterable[str], separator: str = "") -> str:
-    parts = [piece for part in parts for piece in (separator, part)][1:]
+    if separator:
+        parts = [piece for part in parts for piece in (separator, part)][1:]
     parts = [part for part in parts if part]
     if len(parts) == 1:
         return parts[0]
@@ -91,6 +96,8 @@ def pieces(text: str, pattern: str = r"\S+") -> list[str]:
 def without(text: str, pattern: str, instead: str = "") -> str:
     """`re.sub` with a fixed replacement, still traced."""
     edges = [0, *(edge for match in re.finditer(pattern, text) for edge in match.span()), len(text)]
+    if len(edges) == 2:
+        return text
     return join((cut(text, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True)), instead)
 
 

@@ -13,7 +13,7 @@ from greenproof.formats.shell.text import File, file_text, is_known
 
 WORKSPACE = "/github/workspace"  # stands for the top of the checkout
 MAX_SCRIPT_BYTES = 1 << 20
-_KINDS = ("", "file", "folder")
+KINDS = ("", "file", "folder")
 
 
 def absolute(cwd: str, path: str) -> str:
@@ -47,7 +47,7 @@ def _content(project: Project, path: str) -> tuple[str | None, str]:
 
 def unchanged(project: Project, reads: dict[str, str]) -> bool:
     return all(
-        (_kind(project, path) if stamp in _KINDS else _content(project, path)[1]) == stamp
+        (_kind(project, path) if stamp in KINDS else _content(project, path)[1]) == stamp
         for path, stamp in reads.items()
     )
 

@@ -105,6 +105,11 @@ def _inner_command(name: str, words: Sequence[str], options: list[tuple[str, str
     return [*(value for option, value in options if option == "--entrypoint" and value), *words]
 
 
+def is_wrapper(word: str) -> bool:
+    """Whether some arguments make it one."""
+    return program(word) == "python" or program(word) in _PREFIXES
+
+
 def peel(argv: Sequence[str]) -> Peeled | None:
     """The outermost wrapper and the command that it runs."""
     name = program(argv[0])
