@@ -30,6 +30,9 @@ SCRIPTS = {
         "until curl -s localhost; do n=$((n + 1)); sleep 1; done; pytest",
         "source .venv/bin/activate; .venv/bin/pytest",
         "exec pytest",
+        "cd missing && pytest",
+        "cd . && cat step.yml && rm -f a && pytest\necho",
+        'mkdir -p out && cd out && cd "$RUNNER_TEMP" && pytest\necho',
         "bash -euo pipefail -c 'pytest | tee log'",
         "eval 'pytest -q'",
         "uv run --with pytest-cov --python 3.12 python -X dev -Im coverage run --source app -m pytest",
@@ -65,6 +68,10 @@ SCRIPTS = {
         "cat < <(pytest)",
     ],
     "skips": [
+        *(
+            f"{first} && pytest\necho"
+            for first in ("cd missing", 'pushd "${{ x.y }}"', "cat a", "rm a", "ls")
+        ),
         "echo pytest",
         "pip install pytest",
         "# pytest",
@@ -343,3 +350,21 @@ def test_many_independent_conditions_stay_decidable(tmp_path):
 def test_the_jq_worker_bounds_its_results(program, expected, monkeypatch):
     monkeypatch.setattr(jq_worker, "MAX_RESULTS", 8)
     assert jq_worker.answer(json.dumps([program, 1])) == expected
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("echo $A | grep -E '^(a+)+$'", "fails"),
+        ("echo $A | grep -wiE '(A|aa)*B'", "passes"),
+        ("[[ $A =~ ^(a+)+$ ]]", "fails"),
+        ("[[ $A =~ ^(a|aa)+(b)(c)?$ && ${BASH_REMATCH[2]}${BASH_REMATCH[3]} = b ]]", "passes"),
+        (r"test $(echo $A | sed -E 's/(a+)+c|a+(b)/\2/') = b", "passes"),
+        ("[[ $A = +(a|aa) || $A = *a*a*a*a*a*a*a*a*a*a*a*a*c ]]", "fails"),
+        ("test ${A##+(a|aa)}${A/%+(a|aa)b/c} = bc", "passes"),
+        (r"echo abab | grep '\(ab\)\1'", "passes"),
+        (r"echo $A | grep -E '^(a+)+\1$'", "unknown"),
+    ],
+)
+def test_no_pattern_backtracks_without_end(tmp_path, script, expected):
+    assert status(follow(tmp_path, script, env={"A": "a" * 80 + "b"}, goals=())) == expected

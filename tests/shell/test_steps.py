@@ -1,10 +1,12 @@
 """The commands that a workflow's steps run."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from greenproof.core.project import Project
 from greenproof.formats import step_commands
-from greenproof.formats.steps import all_steps, offline_jobs
+from greenproof.formats.steps import all_steps, job_steps, offline_jobs
 from support.shell import CI, workflow
 
 
@@ -116,3 +118,44 @@ def test_a_command_in_a_recipe_is_placed_there_and_not_at_its_variable(repo):
         "Makefile:3:2",
         "t.sh:2:1",
     ]
+    test = commands(repo.write({"Makefile": "BIN := .venv/bin\ntest:\n\t@$(BIN)/pytest\n"}))[-1]
+    assert (test.place.line, test.words[0].place.line) == (3, 3)
+
+
+@pytest.mark.parametrize(
+    ("step", "is_listed"),
+    [
+        ('run: uv pip install "$X" && python a/b.py | tee docker.log', False),
+        ("{run: git config a.b true, shell: pwsh}", False),
+        *(
+            (f"run: {script}", True)
+            for script in ('py""test', "$RUN x", "uv $ARGS", 'uv "$VERB" x', "./x", "nox")
+        ),
+        *((f"run: {script}", True) for script in ("sudo x/y", "again docker pull a", "a $(uv run ward)")),
+        ("run: trap 'ward' EXIT", True),
+        ("{run: again $X, env: {X: docker pull a}}", True),
+        ("{run: ls, env: {PYTEST_ADDOPTS: --reruns 2}}", True),
+        ("{run: '& $x', shell: pwsh}", True),
+    ],
+)
+def test_a_search_leaves_out_only_the_steps_that_cannot_matter(repo, step, is_listed):
+    project = Project(repo.write({CI: workflow(steps=f"- {step}")}).path)
+    (run,) = all_steps(project)
+    assert bool(run.commands) == is_listed
+    assert job_steps(project, run.job)[0].commands
+
+
+@pytest.mark.parametrize(
+    ("recipe", "passes"), [("pytest", 1), ("pytest $(PART)", 2), ("pytest $(PA$(X)RT)", 2), ("sh t.sh", 2)]
+)
+def test_legs_share_a_pass_unless_it_reads_what_they_differ_in(repo, monkeypatch, recipe, passes):
+    job = "env: {PART: '${{ matrix.part }}'}\nstrategy: {matrix: {part: [a, b]}}"
+    repo.write({CI: workflow(job, "- run: make"), "Makefile": f"t:\n\t{recipe}\n", "t.sh": "pytest $PART"})
+    monkeypatch.setattr(step_commands, "follow", follow := Mock(wraps=step_commands.follow))
+    assert sum(command.is_test for command in commands(repo)) == follow.call_count == passes
+
+
+def test_a_script_that_two_paths_reach_keeps_their_answers_apart(repo):
+    script = 'if [ "$X" = a ]; then :; fi; sh t.sh || ward; if [ "$X" = a ]; then pytest a; else pytest b; fi'
+    found = commands(repo.write({CI: workflow(steps=f"- run: {script}"), "t.sh": "pytest c"}))
+    assert {str(c) for c in found if c.is_test} == {"pytest a", "pytest b", "pytest c", "ward"}

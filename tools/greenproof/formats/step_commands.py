@@ -61,14 +61,21 @@ def _contexts(expression: str, scope: _Scope) -> dict[str, Any]:
 
 
 @once
-def _outcomes(project: Project, workflow: Workflow) -> dict[Hashable, list[tuple[dict[str, str], Outcome]]]:
+def _outcomes(project: Project, workflow: Workflow) -> dict[Hashable, list[tuple[Script, Outcome]]]:
     return {}
 
 
-def _readable(script: Script, files: str) -> dict[str, str]:
-    """The variables that the script, the files that it led to or the programs that are followed can read."""
-    text = "\n".join((script.text, files, *script.env.values(), _READ_BY_PROGRAMS))
-    return script.env if _COMPUTED_NAME.search(text) else {k: v for k, v in script.env.items() if k in text}
+@once
+def _names_in(project: Project, text: str) -> frozenset[str] | None:
+    """None if it may work out the name of a variable."""
+    return None if _COMPUTED_NAME.search(text) else frozenset(re.findall(r"[^\W\d]\w*", text))
+
+
+def _may_read(project: Project, script: Script, outcome: Outcome, names: list[str]) -> bool:
+    tree = Tree(project)
+    files = (tree.text(f"{WORKSPACE}/{path}") for path, stamp in outcome.reads.items() if stamp not in KINDS)
+    texts = (_READ_BY_PROGRAMS, script.text, *script.env.values(), *filter(None, files))
+    return any((read := _names_in(project, text)) is None or not read.isdisjoint(names) for text in texts)
 
 
 class _Lister:
@@ -167,17 +174,12 @@ class _Lister:
         """Followed once for all the legs that agree on the variables that it can read."""
         case = (key, script.text, script.shell, script.windows, script.cwd, *script.env)
         earlier = _outcomes(self.project, self.workflow).setdefault(case, [])
-        for read, outcome in earlier:
-            if read.items() <= script.env.items():
+        for other, outcome in earlier:
+            differing = [name for name, value in script.env.items() if value != other.env[name]]
+            if not differing or not _may_read(self.project, other, outcome, differing):
                 return outcome
-        outcome = follow(self.project, script, ())
-        files = (
-            Tree(self.project).text(f"{WORKSPACE}/{path}")
-            for path, stamp in outcome.reads.items()
-            if stamp not in KINDS
-        )
-        earlier.append((_readable(script, "\n".join(filter(None, files)) if script.env else ""), outcome))
-        return outcome
+        earlier.append((script, follow(self.project, script, ())))
+        return earlier[-1][1]
 
     def add(self, script: Script, key: str, scope: _Scope) -> None:
         listing, listed, outcome = (

@@ -11,8 +11,9 @@ from greenproof.formats.shell.choices import decide, equal
 from greenproof.formats.shell.conditions import holds
 from greenproof.formats.shell.scanner import unescape
 from greenproof.formats.shell.state import State, Table, Value
-from greenproof.formats.shell.text import Origin, cut, derived, is_known, join, pieces, strip, unknown
+from greenproof.formats.shell.text import Origin, cut, derived, is_known, join, pieces, shown, strip, unknown
 
+_RUNNER_FOLDERS = ("/tmp", "~", "$HOME", "$RUNNER_TEMP", "${{ runner.temp }}", "$(mktemp -d)")
 _LETTERS = {"e": "errexit", "u": "nounset", "a": "allexport", "E": "errtrace", "n": "noexec", "c": "command"}
 
 
@@ -121,7 +122,12 @@ def _change_folder(call: Call) -> list[State]:
     previous = shell.variables.get("OLDPWD", shell.cwd) if "-" in call.arguments else unknown("$HOME")
     cwd = call.path(next(iter(_operands(call)), str(previous)))
     folders = (*shell.folders, shell.cwd) if name == "pushd" else shell.folders
-    return call.done(state=call.state.assign({"OLDPWD": shell.cwd}).with_shell(cwd=cwd, folders=folders))
+    is_above = f"{shell.cwd}/".startswith(f"{cwd.rstrip('/')}/")
+    is_sure = (
+        not _operands(call) or is_above or shown(_operands(call)[0]) in _RUNNER_FOLDERS or call.is_there(cwd)
+    )
+    moved = call.state.assign({"OLDPWD": shell.cwd}).with_shell(cwd=cwd, folders=folders)
+    return call.done(state=moved) + call.mishap(not is_sure)
 
 
 def _unset(call: Call) -> list[State]:

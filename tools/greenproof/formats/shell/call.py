@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from greenproof.formats.shell.state import Frame, State
 from greenproof.formats.shell.text import unknown
@@ -38,6 +39,14 @@ class Call(Struct, frozen=True):
         """The files, or else standard input."""
         streams = [self.frame.stdin if name == "-" else self.path(name) for name in names or "-"]
         return "".join(content(self.state, name) for name in streams)
+
+    def is_there(self, path: str) -> bool:
+        """Whether the checkout has it, or the script made it. A folder's key ends in a slash."""
+        return bool(self.state.files.keys() & {path, f"{path}/"} or self.machine.tree.kind(path))
+
+    def mishap(self, possible: bool) -> list[State]:
+        """A seldom failure. It matters where `set -e` does not act, as before `&&`."""
+        return [replace(self.state, status=1, unlucky=True)] if possible and self.frame.tested else []
 
     def done(self, status: int = 0, output: str = "", state: State | None = None) -> list[State]:
         return [(state or self.state).write(self.frame.stdout, output).ending(status)]

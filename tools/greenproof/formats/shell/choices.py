@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from greenproof.formats.shell.patterns import matcher
 from greenproof.formats.shell.state import Choice, State
 from greenproof.formats.shell.text import UNKNOWN, Origin, is_known, origins, shown
 
@@ -49,7 +50,7 @@ def like(state: State, text: str, regex: str) -> bool:
     if re.escape(plain) == regex:
         return equal(state, text, plain)
     return regex == ".*" or decide(
-        state, "is like", lambda t, r: bool(re.fullmatch(r, t, re.DOTALL)), text, regex
+        state, "is like", lambda t, r: bool(matcher(r, t, "s").fullmatch(t)), text, regex
     )
 
 

@@ -8,7 +8,7 @@ from greenproof.formats.shell import syntax as sh
 from greenproof.formats.shell.choices import decide, equal, like
 from greenproof.formats.shell.expansion import Expander
 from greenproof.formats.shell.parser import bare
-from greenproof.formats.shell.patterns import from_posix
+from greenproof.formats.shell.patterns import from_posix, matcher
 from greenproof.formats.shell.state import Table
 from greenproof.formats.shell.text import Origin, derived, is_known, unknown
 from greenproof.formats.shell.tree import Tree, absolute
@@ -120,9 +120,11 @@ class _Test:
         return like(state, left, regex) != (sign == "!=")
 
     def search(self, text: str, regex: str) -> bool:
-        found = decide(self.expander.state, "is like", lambda t, r: bool(re.search(r, t)), text, regex)
+        found = decide(
+            self.expander.state, "is like", lambda t, r: bool(matcher(r, t).search(t)), text, regex
+        )
         groups = [derived("$BASH_REMATCH", text, regex)] if found else []
-        if is_known(text + regex) and (match := re.search(regex, text)):
+        if is_known(text + regex) and (match := matcher(regex, text).search(text)):
             groups = [match[0], *match.groups("")]
         if "BASH_REMATCH" in self.expander.own:
             matched = Table({str(index): group for index, group in enumerate(groups)})

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from greenproof.formats.shell import syntax as sh
 from greenproof.formats.shell.arithmetic import Calculator
 from greenproof.formats.shell.choices import equal
-from greenproof.formats.shell.patterns import from_glob
+from greenproof.formats.shell.patterns import from_glob, matcher
 from greenproof.formats.shell.state import State, Table, Value
 from greenproof.formats.shell.text import (
     Origin,
+    TooMuch,
     caused_by,
     cut,
     derived,
@@ -36,10 +37,6 @@ class NeedsOutput(Exception):
 
 class Refused(Exception):
     """The shell gives up, as for `${name:?}`."""
-
-
-class TooMuch(Exception):
-    """Past a limit of ours."""
 
 
 def alternatives(text: str) -> list[str]:
@@ -134,10 +131,10 @@ class Expander:
         if sign[0] == "/":
             regex = {"/#": f"^(?:{regex})", "/%": rf"(?:{regex})\Z"}.get(sign, regex or "(?!)")
             replacement = self.text(part.replacement)
-            return re.sub(regex, lambda _: replacement, value, count=int(sign != "//"), flags=re.DOTALL)
-        matcher, edges = re.compile(regex, re.DOTALL), range(len(value) + 1)
+            return matcher(regex, value, "s").sub(lambda _: replacement, value, count=int(sign != "//"))
+        pattern, edges = matcher(regex, value, "s"), range(len(value) + 1)
         for edge in reversed(edges) if sign in ("##", "%") else edges:
-            if matcher.fullmatch(value, *((0, edge) if sign[0] == "#" else (edge, len(value)))):
+            if pattern.fullmatch(value, *((0, edge) if sign[0] == "#" else (edge, len(value)))):
                 return cut(value, edge) if sign[0] == "#" else cut(value, 0, edge)
         return value
 

@@ -10,7 +10,7 @@ from greenproof.formats.shell import jq_filter
 from greenproof.formats.shell.call import Call
 from greenproof.formats.shell.choices import decide
 from greenproof.formats.shell.expansion import MAX_WORDS
-from greenproof.formats.shell.patterns import from_posix
+from greenproof.formats.shell.patterns import from_posix, matcher
 from greenproof.formats.shell.scanner import unescape
 from greenproof.formats.shell.state import State
 from greenproof.formats.shell.text import UNKNOWN, Origin, derived, is_known, unknown
@@ -46,24 +46,28 @@ def _grep(call: Call) -> Result:
     )
     extended = bool(flags & {"E", "P"})
     regex = "|".join(re.escape(p) if "F" in flags else from_posix(p, extended=extended) for p in patterns)
-    regex = f"^(?:{regex})$" if "x" in flags else rf"(?<!\w)(?:{regex})(?!\w)" if "w" in flags else regex
-    matcher, text = re.compile(regex, re.IGNORECASE if "i" in flags else 0), call.input(operands)
+    as_word = rf"(?<!\w)(?:{regex})(?!\w)" if "o" in flags else rf"(?:^|\W)(?:{regex})(?:\W|$)"
+    regex, text = (
+        f"^(?:{regex})$" if "x" in flags else as_word if "w" in flags else regex,
+        call.input(operands),
+    )
+    pattern = matcher(regex, max(text.split("\n"), key=len), "i" * ("i" in flags))
     if not is_known(text) and not flags & {"v", "c"}:
         whole = [line for line in text.split("\n") if is_known(line)]
         sure = whole if re.search(r"[$^]|\(\?", regex) else UNKNOWN.sub("\n", text).split("\n")
-        if any(line and matcher.search(line) for line in sure):
+        if any(line and pattern.search(line) for line in sure):
             return 0, "" if "q" in flags else derived(call.written, text)
-    chosen = [line for line in _lines(text) if bool(matcher.search(line)) != ("v" in flags)]
-    printed = [m[0] for line in chosen for m in matcher.finditer(line) if m[0]] if "o" in flags else chosen
+    chosen = [line for line in _lines(text) if bool(pattern.search(line)) != ("v" in flags)]
+    printed = [m[0] for line in chosen for m in pattern.finditer(line) if m[0]] if "o" in flags else chosen
     return int(not chosen), _joined([] if "q" in flags else [str(len(chosen))] if "c" in flags else printed)[
         1
     ]
 
 
 def _characters(text: str) -> str:
-    matcher = re.compile(from_posix(f"[{unescape(text)}]", extended=True))
+    members = re.compile(from_posix(f"[{unescape(text)}]", extended=True))
     if "[:" in text:
-        return "".join(filter(matcher.match, map(chr, range(128))))
+        return "".join(filter(members.match, map(chr, range(128))))
     return re.sub(r"(.)-(.)", lambda m: "".join(map(chr, range(ord(m[1]), ord(m[2]) + 1))), unescape(text))
 
 
@@ -91,10 +95,12 @@ def _sed(call: Call) -> Result:
     found = re.fullmatch(r"s([/|#,])((?:(?!\1)[^\\]|\\.)*)\1((?:(?!\1)[^\\&]|\\\d)*)\1(g?)", script)
     if not found or list(call.arguments).count("-e") > 1 or not is_known(script):
         raise ValueError(script)
-    matcher = re.compile(from_posix(found[2], extended=bool(options.keys() & {"E", "r"})))
-    return _joined(
-        [matcher.sub(found[3], line, count=int(not found[4])) for line in _lines(call.input(operands))]
+    regex, lines = (
+        from_posix(found[2], extended=bool(options.keys() & {"E", "r"})),
+        _lines(call.input(operands)),
     )
+    pattern = matcher(regex, max(lines, key=len, default=""))
+    return _joined([pattern.sub(found[3], line, count=int(not found[4])) for line in lines])
 
 
 def _wc(call: Call) -> Result:
@@ -165,7 +171,8 @@ def run_filter(call: Call, name: str) -> list[State]:
             state = (state if appends else state.with_file(path, "")).write(path, text)
         return call.done(0, text, state)
     try:
-        return call.done(*_TOOLS[name](call))
+        files = [call.path(word) for word in call.arguments if name == "cat" and word[:1] != "-"]
+        return call.done(*_TOOLS[name](call)) + call.mishap(not all(map(call.is_there, files)))
     except (ValueError, LookupError, getopt.GetoptError, re.error):
         output = _unknown_output(call)
         failed = name in _JUDGES and not decide(call.state, "is successful", bool, output)

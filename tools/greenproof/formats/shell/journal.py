@@ -46,8 +46,9 @@ class Journal:
         place, frame, env = self.site(call), call.frame, call.state.shell.env
         key = (place, tuple(call.argv), frame.wrappers, frame.callers, call.state.shell.cwd, *env.items())
         if key not in self.met:
+            first, *rest = (word_at(word, place) for word in call.argv)
             self.met[key] = Command(
-                tuple(word_at(word, place) for word in call.argv),
+                (first if first.start >= 0 else replace(first, place=place), *rest),  # as for `$(BIN)/pytest`
                 place,
                 {name: word_at(value, place) for name, value in env.items() if name not in self.hidden},
                 from_workspace(call.state.shell.cwd),

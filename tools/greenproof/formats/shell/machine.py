@@ -11,11 +11,11 @@ from greenproof.core.finding import Place
 from greenproof.formats.shell import control, parser
 from greenproof.formats.shell import syntax as sh
 from greenproof.formats.shell.choices import Undecided
-from greenproof.formats.shell.expansion import Expander, NeedsOutput, Refused, TooMuch
+from greenproof.formats.shell.expansion import Expander, NeedsOutput, Refused
 from greenproof.formats.shell.journal import Journal
 from greenproof.formats.shell.results import Argv
 from greenproof.formats.shell.state import Choice, Frame, Shell, State, Table, merge, widen
-from greenproof.formats.shell.text import Mark, marks_of
+from greenproof.formats.shell.text import Mark, TooMuch, marks_of
 from greenproof.formats.shell.tree import Tree
 
 MAX_EFFORT = 30_000  # statements followed, over all paths

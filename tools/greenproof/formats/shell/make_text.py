@@ -6,8 +6,18 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from greenproof.formats.shell.expansion import MAX_TEXT, TooMuch
-from greenproof.formats.shell.text import Origin, cut, derived, is_known, join, pieces, strip, unknown
+from greenproof.formats.shell.expansion import MAX_TEXT
+from greenproof.formats.shell.text import (
+    Origin,
+    TooMuch,
+    cut,
+    derived,
+    is_known,
+    join,
+    pieces,
+    strip,
+    unknown,
+)
 
 
 class Variable(NamedTuple):

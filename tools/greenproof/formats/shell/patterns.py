@@ -1,12 +1,33 @@
-"""Shell and POSIX patterns as Python's regular expressions."""
+"""Shell and POSIX patterns as regular expressions that take bounded time."""
 
 import re
+from typing import cast
+
+from greenproof.formats.shell.text import TooMuch
 
 _CLASSES = {
     "alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "digit": "0-9", "lower": "a-z", "upper": "A-Z",
     "space": r"\s", "blank": r" \t", "xdigit": "0-9a-fA-F", "punct": r"!-/:-@\[-`{-~",
 }  # fmt: skip
+_MAX_TRIES = 10_000_000
 _BRACKET = r"\[[!^]?\]?(?:\[:\w+:\]|[^\]])*\]"
+
+
+def matcher(regex: str, text: str, flags: str = "") -> re.Pattern[str]:
+    """To try on `text`. Python backtracks, so it gets only what cannot take long, and RE2 the rest."""
+    regex = f"(?{flags}){regex}" if flags else regex
+    pattern, shape = re.compile(regex), re.sub(r"\\.|\[\^?.(?:\\.|[^\]])*\]|(?<=\()\?", "", regex)
+    repeats, branches = len(re.findall(r"[*+{]", shape)), len(re.findall(r"[|?]", shape))
+    if not re.search(r"\)[*+{]", shape) and (len(text) + 1) ** (repeats + 1) * 2**branches < _MAX_TRIES:
+        return pattern
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return cast(re.Pattern[str], re2.compile(regex.replace(r"\Z", r"\z"), options))
+    except re2.error:  # a back-reference or a look-around
+        raise TooMuch from None
 
 
 def _bracket(text: str) -> str:

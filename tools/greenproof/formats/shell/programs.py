@@ -120,8 +120,15 @@ def _unfollowed(call: Call, name: str, opaque: bool) -> list[State]:
         return [*call.done(0, f"/usr/bin/{call.argv[-1]}\n"), replace(call.state, status=1, unlucky=True)]
     origin = Origin.OPAQUE if opaque or name == "uname" else Origin.FREE
     (end,) = call.done(0, unknown(f"$({call.written})", origin, call.machine.journal.place(call.written)))
-    failures = () if name in _RELIABLE else sorted(call.machine.failures)
-    return [end, *(replace(end, status=status, unlucky=True) for status in failures)]
+    if name not in _RELIABLE:
+        return [end, *(replace(end, status=status, unlucky=True) for status in sorted(call.machine.failures))]
+    flags = "".join(word for word in call.arguments if word.startswith("-"))
+    paths = [call.path(word) for word in call.arguments if not word.startswith("-")]
+    if name == "mkdir":
+        end = replace(end, files=end.files.updated({f"{path}/": "" for path in paths}))
+        return [end, *call.mishap("p" not in flags and any(map(call.is_there, paths)))]
+    needed = paths[1:] if name == "chmod" else paths if name == "rm" and "f" not in flags else []
+    return [end, *call.mishap(not all(map(call.is_there, needed)))]
 
 
 def _follow(call: Call, name: str) -> list[State] | None:

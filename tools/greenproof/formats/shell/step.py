@@ -8,7 +8,6 @@ from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.project import Project
 from greenproof.formats.shell import syntax as sh
 from greenproof.formats.shell.choices import in_words
-from greenproof.formats.shell.expansion import TooMuch
 from greenproof.formats.shell.journal import ANY_TEST, Journal
 from greenproof.formats.shell.losses import LOSSES
 from greenproof.formats.shell.machine import MAX_DEPTH, MAX_EFFORT, Machine
@@ -16,7 +15,7 @@ from greenproof.formats.shell.programs import shell_options
 from greenproof.formats.shell.results import Exit, Failure, Guess, Outcome
 from greenproof.formats.shell.script import Script
 from greenproof.formats.shell.state import Frame, Shell, State, Table, merge
-from greenproof.formats.shell.text import Origin, is_known, unknown
+from greenproof.formats.shell.text import Origin, TooMuch, is_known, unknown
 from greenproof.formats.shell.tree import WORKSPACE, Tree, absolute
 from greenproof.formats.shell.wrappers import program
 
@@ -108,9 +107,8 @@ def follow(project: Project, script: Script, goals: tuple[str, ...]) -> Outcome:
     except Unjudged as error:
         problem = replace(error.problem, place=error.problem.place or script.place)
     except (TooMuch, RecursionError):
-        cause = (
-            f"the script is too long to follow: the limits are {MAX_EFFORT:,} commands and {MAX_DEPTH} levels"
-        )
+        limits = f"{MAX_EFFORT:,} commands and {MAX_DEPTH} levels, and no pattern that must backtrack far"
+        cause = f"the script is too long to follow: the limits are {limits}"
         problem = Problem(cause, script.place, "split it into several steps")
     exits = [Exit(True, doubt=problem), Exit(False, doubt=problem)]
     return Outcome(exits, list(journal.listed), problem, machine.tree.reads)

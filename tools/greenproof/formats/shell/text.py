@@ -11,6 +11,10 @@ from greenproof.core.finding import Place
 from greenproof.formats.yaml_tree import Node
 
 
+class TooMuch(Exception):
+    """Past a limit of ours."""
+
+
 class File:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.text = path, text

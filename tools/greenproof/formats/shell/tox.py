@@ -44,7 +44,7 @@ _IDLE = (
     "l",
     "config",
 )
-_CONDITION = re.compile(r"([\w.!{},-]+(?:, *[\w.!{},-]+)*):\s+")
+_condition = functools.lru_cache(4096)(re.compile(r"([\w.!{},-]+(?:, +[\w.!{},-]+)*):\s+").match)
 _SUBSTITUTION = re.compile(r"(?<!\\)\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|\[\]")
 
 
@@ -67,8 +67,8 @@ def _names(text: str) -> list[str]:
 
 
 def _fits(condition: str, name: str) -> bool:
-    factors = name.split("-")
-    return any(needed.issubset(factors) and barred.isdisjoint(factors) for needed, barred in _ways(condition))
+    factors = set(name.split("-"))
+    return any(needed <= factors and barred.isdisjoint(factors) for needed, barred in _ways(condition))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -138,10 +138,8 @@ class _Configuration:
     def lines(self, lines: list[str], name: str) -> list[str]:
         chosen = []
         for line in lines:
-            condition = _CONDITION.match(line)
-            if condition and not is_known(name):
-                continue
-            if not condition or _fits(condition[1], name):
+            condition = _condition(line)
+            if not condition or (is_known(name) and _fits(condition[1], name)):
                 chosen += pieces(self.substituted(cut(line, condition.end() if condition else 0), name), ".+")
         return chosen
 

@@ -1,5 +1,6 @@
 """PowerShell and cmd scripts as the same tree. The runner exits with the status of the last program."""
 
+import functools
 import itertools
 import re
 from typing import NoReturn
@@ -27,12 +28,13 @@ _AFTER_PROGRAM = """LASTEXITCODE=$?; ERRORLEVEL=$LASTEXITCODE
 exit 1; [[ $LASTEXITCODE = 0 ]]"""
 _START = """LASTEXITCODE=0 ERRORLEVEL=0 TRUE=true FALSE=false
 ERRORACTIONPREFERENCE=stop PSNATIVECOMMANDUSEERRORACTIONPREFERENCE=false"""
+_ours = functools.cache(parser.parse)
 
 
 def parse(source: str, *, batch: bool) -> sh.Statement:
     reader = _Reader(without(source, r"\^\n" if batch else "`\n", " "), batch)
     body = reader.block("")
-    return sh.Block([parser.parse(_START), body, parser.parse("exit $LASTEXITCODE")])
+    return sh.Block([_ours(_START), body, _ours("exit $LASTEXITCODE")])
 
 
 def _bare(text: str) -> sh.Parts:
@@ -196,7 +198,7 @@ class _Reader:
             echo = sh.Simple(words[0], [], [_bare("echo"), *map(self.word, words[1:] or words)], [])
             return sh.Redirected(echo, [sh.Redirect("", ">>", self.word(target)) for target in targets])
         argv = [self.word(without(words[0], r"\\", "/")), *map(self.word, words[1:])]
-        return sh.Block([sh.Simple(words[0], [], argv, []), parser.parse(_AFTER_PROGRAM)])
+        return sh.Block([sh.Simple(words[0], [], argv, []), _ours(_AFTER_PROGRAM)])
 
     def assignment(self, name: str, value: list[str], words: list[str]) -> sh.Statement:
         literal = self.batch or not value or value[0][:1] in "\"'$" or value[0].isdigit()
