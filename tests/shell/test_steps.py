@@ -135,7 +135,7 @@ def test_a_command_in_a_recipe_is_placed_there_and_not_at_its_variable(repo):
         ("run: trap 'ward' EXIT", True),
         ("{run: again $X, env: {X: docker pull a}}", True),
         ("{run: ls, env: {PYTEST_ADDOPTS: --reruns 2}}", True),
-        ("{run: '& $x', shell: pwsh}", True),
+        ("{run: '& $env:X', shell: pwsh}", True),
     ],
 )
 def test_a_search_leaves_out_only_the_steps_that_cannot_matter(repo, step, is_listed):
