@@ -171,7 +171,7 @@ class _Reader:
         return sh.Block(stages) if stages[1:] else stages[0]
 
     def command(self) -> sh.Statement:
-        self.take("call" if self.batch else "&")
+        called = self.take("call" if self.batch else "&")
         assigns, name = self.batch and self.take("set"), self.peek()
         words = self.words() or self.fail()
         if setting := re.match(
@@ -194,7 +194,7 @@ class _Reader:
             )
         if name in ("cd", "set-location", "pushd", "push-location"):
             return sh.Simple(words[0], [], [_bare("cd"), self.word(words[-1])], [])
-        if _CMDLET.match(name) or (name[:1] in "\"'$" and len(words) == 1):
+        if _CMDLET.match(name) or (name[:1] in "\"'$" and len(words) == 1 and not called):
             echo = sh.Simple(words[0], [], [_bare("echo"), *map(self.word, words[1:] or words)], [])
             return sh.Redirected(echo, [sh.Redirect("", ">>", self.word(target)) for target in targets])
         argv = [self.word(without(words[0], r"\\", "/")), *map(self.word, words[1:])]
