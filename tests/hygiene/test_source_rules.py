@@ -22,6 +22,9 @@ WAITS = """
     def test_aliases():
         nap(0.1)  # real-wait
         pause(1)  # real-wait
+        time.sleep(2 if slow else 1)  # real-wait
+        time.sleep(2 if slow else 0)
+        aio.to_thread(time.sleep, 1)  # real-wait
         time.sleep(TWICE)  # real-wait
         time.sleep(1 / 100)  # real-wait
         time.sleep(10**-3)  # real-wait
@@ -117,6 +120,19 @@ PATCHED_WAITS = """
 """
 
 ALWAYS_TRUE = """
+    def check_json(text):
+        if not f(text):
+            raise AssertionError
+        assert True
+
+    def test_with_a_stub():
+        def accepts():
+            assert 1 == 1
+
+        assert f(accepts)
+        assert len(f()) > -1  # always-true
+        assert bool("text")  # always-true
+
     def test_forms(x, m):
         assert True  # always-true
         assert "text"  # always-true
@@ -193,6 +209,21 @@ ALWAYS_TRUE = """
 """
 
 SWALLOWED = """
+    FLAKES = (OSError, AssertionError)
+
+    def test_kept_and_never_looked_at():
+        errors = []
+        try:
+            assert f()
+        except AssertionError as error:  # swallowed-assertion
+            errors.append(error)
+
+    def test_named_tuple_of_errors():
+        try:
+            assert f()
+        except FLAKES:  # swallowed-assertion
+            pass
+
     def test_broad():
         try:
             assert f()
@@ -284,6 +315,15 @@ SWALLOWED = """
 """
 
 NOT_SWALLOWED = """
+    try:
+        pytest.fail()
+    except BaseException as error:
+        Failed = type(error)
+
+    def test_with_the_type_of_a_failure():
+        with pytest.raises(Failed):
+            f()
+
     def test_handlers(errors, state):
         try:
             assert f()

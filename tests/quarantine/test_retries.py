@@ -121,3 +121,15 @@ def test_a_retry_that_two_ways_lead_to_is_one_finding(repo):
 @pytest.mark.parametrize(("text", "code"), [("run: pytest\n[", 2), ("run: ls\n[", 0)])
 def test_a_broken_workflow_matters_only_if_it_may_run_tests(repo, text, code):
     assert repo.write({".github/workflows/ci.yml": text}).check("quarantine", "--static").code == code
+
+
+def test_a_second_try_in_a_file_whose_commands_are_not_followed(repo):
+    lines = [
+        "uv run pytest -q || uv run pytest -q",
+        "pytest tests || pytest --lf",
+        "pytest --version || pip install pytest",
+        "pytest || pytest --lf -vv; exit 1",
+        "pytest || pytest other",
+    ]
+    files = {"justfile": "test:\n" + "".join(f"    {line}\n" for line in lines)}
+    assert check(repo, files) == ["retry justfile:2", "retry justfile:3"]

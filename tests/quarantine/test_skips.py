@@ -181,3 +181,23 @@ def test_only_files_that_pytest_would_enter_are_read(repo):
 
 def test_a_test_file_that_cannot_be_parsed_is_not_green(repo):
     assert check(repo, "@pytest.mark.skip(\n").code == 2
+
+
+def test_skips_that_are_not_on_a_test_that_a_bare_pytest_collects(repo):
+    skipped = HEAD + "class A(unittest.TestCase):\n    @unittest.skip('x')\n    def test_a(self): ...\n"
+    fixture = HEAD + "@pytest.fixture{}\ndef db():\n    pytest.skip('later')\n"
+    files = {
+        "pytest.ini": "[pytest]\ntestpaths = tests/unit",
+        "shop/tests.py": skipped,
+        "tests/integration/test_a.py": skipped,
+        "tests/fixtures/test_a.py": skipped,
+        "tests/unit/conftest.py": fixture.format("(autouse=True)"),
+        "tests/unit/test_used.py": fixture.format("") + "def test_a(db): ...",
+        "tests/unit/test_unused.py": fixture.format("") + "def test_a(): ...",
+        "tests/unit/test_alias.py": "from tenacity import retry as again\n@again\ndef test_a(): ...",
+    }
+    assert {f["path"] for f in repo.write(files).check("quarantine", "--static").findings} == {
+        "shop/tests.py",
+        "tests/integration/test_a.py",
+        *(f"tests/unit/{name}.py" for name in ("conftest", "test_used", "test_alias")),
+    }

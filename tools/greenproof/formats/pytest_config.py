@@ -1,6 +1,5 @@
 """A project's pytest settings, and which of its files are tests."""
 
-import configparser
 import fnmatch
 import posixpath
 import re
@@ -25,6 +24,23 @@ CONFIG_FILES = (
     "setup.cfg",
 )
 TEST_FOLDERS = frozenset({"test", "tests"})
+_NOT_ENTERED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
+LIKE_TEST_FOLDER = re.compile(r"(^|/)(tests?|testing|e2e|\w+_tests?|tests_\w+)/")
+SAMPLE_FOLDER = re.compile(
+    r"(^|[/_-])(fixture|(test)?data|sample|example|template|snapshot|resource|asset|corpus|case|script)s?"
+    r"([_-]\w+)?/|\{\{"
+)
+
+
+class Naming(Struct, frozen=True):
+    """pytest's `python_classes` and `python_functions`."""
+
+    classes: tuple[str, ...] = ("Test",)
+    functions: tuple[str, ...] = ("test",)
+
+
+def is_named(name: str, patterns: tuple[str, ...]) -> bool:
+    return name.startswith(patterns) or any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 
 class PytestConfig(Struct, frozen=True):
@@ -38,17 +54,27 @@ class PytestConfig(Struct, frozen=True):
         except ValueError as error:
             raise Unjudged(f"`{key}` cannot be split into words: {error}", Place(self.path or "")) from None
 
+    @property
+    def naming(self) -> Naming:
+        classes, functions = self.words("python_classes", "Test"), self.words("python_functions", "test")
+        return Naming(tuple(classes), tuple(functions))
 
-def _options(path: str, text: str) -> dict[str, Any] | None:
+
+def _toml_options(path: str, text: str) -> dict[str, Any] | None:
     try:
-        if path.endswith(".toml"):
-            document = tomli.loads(text)
-            table = (document.get("tool", {}) if path.endswith("pyproject.toml") else document).get("pytest")
-            return table.get("ini_options", table) if isinstance(table, dict) else None
-        parser = configparser.ConfigParser(interpolation=None, strict=False)
-        parser.read_string(text, path)
+        document = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
         raise Unjudged(f"invalid TOML: {error.msg}", Place(path, error.lineno, error.colno)) from None
+    table = (document.get("tool", {}) if path.endswith("pyproject.toml") else document).get("pytest")
+    return table.get("ini_options", table) if isinstance(table, dict) else None
+
+
+def _ini_options(path: str, text: str) -> dict[str, Any] | None:
+    import configparser
+
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(text, path)
     except configparser.Error as error:
         line = re.search(r"line:? +(\d+)", str(error))
         raise Unjudged("is not a valid ini file", Place(path, int(line[1]) if line else 0)) from None
@@ -60,7 +86,7 @@ def _options(path: str, text: str) -> dict[str, Any] | None:
 def pytest_config(project: Project, folder: str = "") -> PytestConfig:
     for rank, name in enumerate(CONFIG_FILES):
         if project.is_file(path := posixpath.join(folder, name)):
-            options = _options(path, project.text(path))
+            options = (_toml_options if name.endswith(".toml") else _ini_options)(path, project.text(path))
             if options is not None or rank < 4:
                 return PytestConfig(path, options or {})
     return PytestConfig()
@@ -80,6 +106,29 @@ def _module_pattern(project: Project) -> re.Pattern[str]:
 
     patterns = pytest_config(project).words("python_files", "test_*.py", "*_test.py")
     return re.compile("|".join(map(translate, patterns)) or "(?!)")
+
+
+def is_unittest_module(path: str) -> bool:
+    return path.endswith(".py") and posixpath.basename(path).startswith("test")
+
+
+@once
+def is_entered(project: Project, folder: str) -> bool:
+    """Whether `norecursedirs` lets pytest into the folder."""
+    config = pytest_config(project)
+    if not folder or folder in map(posixpath.normpath, config.words("testpaths")):
+        return True
+    parent, name = posixpath.split(folder)
+    patterns = (pattern.rstrip("/") for pattern in config.words("norecursedirs", *_NOT_ENTERED))
+    matches = (
+        fnmatch.fnmatch(f"/{folder}", f"*/{p}") if "/" in p else fnmatch.fnmatch(name, p) for p in patterns
+    )
+    return not any(matches) and is_entered(project, parent)
+
+
+def is_run_by_name(path: str) -> bool:
+    """A folder of tests that a bare `pytest` leaves out is still run, unless it holds samples."""
+    return bool(LIKE_TEST_FOLDER.search(path) and not SAMPLE_FOLDER.search(path))
 
 
 def in_test_folder(path: str) -> bool:

@@ -50,12 +50,6 @@ def _end_of(node: ast.AST) -> Position:
     return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
 
 
-def last_name(node: ast.AST) -> str:
-    """`c` for `a.b.c` and for `a.b.c(...)`."""
-    node = node.func if isinstance(node, ast.Call) else node
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
-
-
 class Scope:
     def __init__(self, module: Module, node: ast.AST, parent: Scope | None) -> None:
         self.module, self.node, self.parent = module, node, parent
@@ -92,7 +86,7 @@ class Scope:
 
 class Module:
     def __init__(self, project: Project, path: str) -> None:
-        self.path, self.tree = path, parse_python(path, project.data(path))
+        self.path, self.tree = path, parse_python(path, project.data(path), any_version=True)
         self.source = source_of(project, path)
         self.scopes: dict[ast.AST, Scope] = {}
         self.calls: list[tuple[ast.Call, Scope]] = []

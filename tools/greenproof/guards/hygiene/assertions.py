@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
+from greenproof.formats.python_source import last_name
 from greenproof.guards.hygiene.scanned import Lead
-from greenproof.guards.hygiene.scopes import Scope, last_name, listed_once
+from greenproof.guards.hygiene.scopes import Scope, listed_once
 
 # These raise an exception that `except Exception` does not catch.
 PYTEST_FAILURES = frozenset({"pytest.fail", "pytest.raises", "pytest.warns", "pytest.deprecated_call"})

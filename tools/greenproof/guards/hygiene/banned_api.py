@@ -11,8 +11,8 @@ from typing import Any
 
 from greenproof.core.files import decode
 from greenproof.core.finding import Place, Problem, Unjudged
-from greenproof.formats.python_source import parse_python, place_of
-from greenproof.guards.hygiene.scopes import Binding, Scope, last_name
+from greenproof.formats.python_source import last_name, parse_python, place_of
+from greenproof.guards.hygiene.scopes import Binding, Scope
 
 Hit = tuple[str, Place]
 _ISOLATED = ("--isolated", "--ignore-noqa", "--no-cache", "--no-fix", "--exit-zero", "--output-format=json")
@@ -92,7 +92,7 @@ def _beyond_ruff(path: str, data: bytes, apis: list[str]) -> Iterator[Hit]:
     )
     if path.endswith(".ipynb") or not (names_a_builtin or re.search(signs, data)):
         return
-    for node, meanings in _unresolved_uses(path, parse_python(path, data)):
+    for node, meanings in _unresolved_uses(path, parse_python(path, data, any_version=True)):
         for api, name in full.items():
             if any(f"{meaning}.".startswith(f"{name}.") for meaning in meanings):
                 yield api, place_of(path, node)

@@ -3,13 +3,7 @@
 from msgspec import Struct
 
 from greenproof.core.finding import Finding, Place
-
-
-class Naming(Struct, frozen=True):
-    """pytest's `python_functions` and `python_classes`."""
-
-    functions: tuple[str, ...]
-    classes: tuple[str, ...]
+from greenproof.formats.pytest_config import Naming
 
 
 class Lead(Struct, frozen=True, array_like=True):

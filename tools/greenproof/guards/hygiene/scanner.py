@@ -1,24 +1,20 @@
 """Running the rules over one file of test code."""
 
 import ast
-import fnmatch
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from greenproof.core.finding import Place, Unjudged
-from greenproof.formats.python_source import parse_python
+from greenproof.formats.pytest_config import Naming, is_named
+from greenproof.formats.python_source import last_name, parse_python
 from greenproof.guards.hygiene.assertions import assertions, asserts_directly, leads
-from greenproof.guards.hygiene.scanned import Naming, Scan, Silent
-from greenproof.guards.hygiene.scopes import Scope, last_name, listed_once
+from greenproof.guards.hygiene.scanned import Scan, Silent
+from greenproof.guards.hygiene.scopes import Scope, listed_once
 from greenproof.guards.hygiene.swallowed import swallowed_assertions
 from greenproof.guards.hygiene.truth import always_true
 from greenproof.guards.hygiene.waits import real_waits, seconds_of
 
 _EXCUSES = frozenset({"skip", "skipTest", "xfail", "expectedFailure", "abstractmethod", "property"})
 _TEARDOWNS = frozenset({"tearDown", "asyncTearDown", "teardown_method", "teardown_function"})
-
-
-def _is_named(name: str, patterns: Iterable[str]) -> bool:
-    return any(name.startswith(pattern) or fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _tests(scope: Scope, naming: Naming, certain: bool = True) -> Iterator[tuple[Scope, bool]]:
@@ -31,12 +27,12 @@ def _tests(scope: Scope, naming: Naming, certain: bool = True) -> Iterator[tuple
         plain = certain and child.node in unconditional
         if isinstance(child.node, ast.ClassDef):
             bases = "".join(map(last_name, child.node.bases))
-            collected = _is_named(child.name, naming.classes) and "__init__" not in child.bindings
+            collected = is_named(child.name, naming.classes) and "__init__" not in child.bindings
             if collected or "Test" in child.name + bases or "Mixin" in child.name:
                 surely = (collected and "ABC" not in bases) or bases.endswith("TestCase")
-                inner = Naming((*naming.functions, "test"), naming.classes) if "Test" in bases else naming
+                inner = Naming(naming.classes, (*naming.functions, "test")) if "Test" in bases else naming
                 yield from _tests(child, inner, plain and surely)
-        elif _is_named(child.name, naming.functions) and not child.is_fixture:
+        elif is_named(child.name, naming.functions) and not child.is_fixture:
             yield child, plain
 
 
@@ -118,7 +114,7 @@ def _scan_module(path: str, module: Scope, naming: Naming | None) -> Scan:
                 found.borrowed_waits.append((finding, imported))
             else:
                 found.findings.append(finding)
-        found.findings += always_true(path, scope)
+        found.findings += always_true(path, scope, is_test)
         found.findings += swallowed_assertions(path, scope, is_test)
         if scope.is_function and scope.parent and not scope.parent.is_function:
             _add_helper(found, scope)
@@ -131,7 +127,7 @@ def _scan_module(path: str, module: Scope, naming: Naming | None) -> Scan:
 
 
 def scan_source(path: str, data: bytes, naming: Naming | None) -> Scan:
-    tree = parse_python(path, data)
+    tree = parse_python(path, data, any_version=True)
     try:
         return _scan_module(path, Scope(tree), naming)
     except RecursionError:

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from greenproof.formats.python_source import last_name
+
 T = TypeVar("T")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Guard = ast.Try | ast.TryStar | ast.With | ast.AsyncWith
@@ -15,13 +17,6 @@ _NO_CHILDREN = frozenset(
     {"ctx", "op", "ops", "attr", "arg", "name", "type_comment", "conversion", "is_async", "simple", "str"}
 )
 _child_fields: dict[type, tuple[str, ...]] = {}
-
-
-def last_name(node: ast.expr) -> str:
-    """`c` of `a.b.c` and of `a.b.c(...)`."""
-    if isinstance(node, ast.Call):
-        node = node.func
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
 def within(node: ast.expr | ast.stmt, block: Sequence[ast.stmt]) -> bool:

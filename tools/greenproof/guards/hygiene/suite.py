@@ -11,16 +11,17 @@ from greenproof.core.cache import cached_map
 from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project
-from greenproof.formats.pytest_config import is_test_module, pytest_config
-from greenproof.guards.hygiene.scanned import Naming, Scan, scan
-
-_TEST_FOLDER = re.compile(r"(^|/)(tests?|testing|e2e|\w+_tests?|tests_\w+)/")
-_SAMPLE_FOLDER = re.compile(
-    r"(^|[/_-])(fixture|(test)?data|sample|example|template|snapshot|resource|asset|corpus|case|script)s?"
-    r"([_-]\w+)?/|\{\{"
+from greenproof.formats.pytest_config import (
+    LIKE_TEST_FOLDER,
+    SAMPLE_FOLDER,
+    Naming,
+    is_entered,
+    is_run_by_name,
+    is_test_module,
+    is_unittest_module,
+    pytest_config,
 )
-_UNITTEST_MODULE = re.compile(r"(^|/)test[^/]*\.py$")
-_NEVER_ENTERED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
+from greenproof.guards.hygiene.scanned import Scan, scan
 
 
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
@@ -64,7 +65,7 @@ class Suite:
     def _sort_problems(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
             path = problem.place.path if problem.place else ""
-            needed = self._is_entered(path) and not _SAMPLE_FOLDER.search(path)
+            needed = self._is_entered(path) and not SAMPLE_FOLDER.search(path)
             (self.problems if needed else self.samples).append(problem)
 
     @functools.cached_property
@@ -72,8 +73,6 @@ class Suite:
         patterns = list(_ignored_by_options(self._config.words("addopts")))
         for path, found in self.scans.items():
             patterns += (posixpath.join(posixpath.dirname(path), ignore) for ignore in found.ignores)
-        for folder in self._config.words("norecursedirs", *_NEVER_ENTERED):
-            patterns += (f"{prefix}{folder.rstrip('/')}/*" for prefix in ("", "*/"))
         return _any_of(posixpath.normpath(pattern) + rest for pattern in patterns for rest in ("", "/*"))
 
     @functools.cached_property
@@ -81,11 +80,11 @@ class Suite:
         return self._config.words("testpaths") or ["."]
 
     def _is_entered(self, path: str) -> bool:
-        return path_matches(path, self._testpaths) and not self._ignored.match(path)
+        is_named = path_matches(path, self._testpaths) and not self._ignored.match(path)
+        return is_named and is_entered(self._project, posixpath.dirname(path))
 
     def _is_real(self, path: str) -> bool:
-        """A folder of tests that a bare `pytest` leaves out is run by name, unless it holds samples."""
-        return self._is_entered(path) or bool(_TEST_FOLDER.search(path) and not _SAMPLE_FOLDER.search(path))
+        return is_run_by_name(path) or self._is_entered(path)
 
     def _add_conftests(self) -> None:
         paths = [path for path in self._python if posixpath.basename(path) == "conftest.py"]
@@ -96,24 +95,22 @@ class Suite:
 
     def _add_test_modules(self) -> None:
         named = {path for path in self._python if is_test_module(self._project, path)} - self.shared
-        by_unittest = set(filter(_UNITTEST_MODULE.search, self._python)) - named
+        by_unittest = set(filter(is_unittest_module, self._python)) - named
         paths = sorted(filter(self._is_real, named | by_unittest))
-        words = self._config.words
-        naming = Naming(tuple(words("python_functions", "test")), tuple(words("python_classes", "Test")))
-        self._sort_problems(self._scan("tests", paths, naming))
+        self._sort_problems(self._scan("tests", paths, self._config.naming))
         for path in self.scans.keys() & paths:
             found = self.scans[path]
             if path in by_unittest:  # only its classes hold tests
                 found.tests = [title for title in found.tests if "::" in title]
                 found.silent = [test for test in found.silent if "::" in test.title]
-            if not (found.tests or found.inherited or (path in named and _TEST_FOLDER.search(path))):
+            if not (found.tests or found.inherited or (path in named and LIKE_TEST_FOLDER.search(path))):
                 del self.scans[path]  # product code with a name like `ab_test.py`
             elif path in named and self._is_entered(path):
                 self.collected.add(path)
 
     def _test_code_by_module(self) -> dict[str, list[str]]:
         """Each file under every dotted name that some `sys.path` would give it."""
-        folders = {path[: match.end()] for path in self.scans if (match := _TEST_FOLDER.search(path))}
+        folders = {path[: match.end()] for path in self.scans if (match := LIKE_TEST_FOLDER.search(path))}
         inside = tuple(folders)
         modules = defaultdict(list)
         for path in self._python:

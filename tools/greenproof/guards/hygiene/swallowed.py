@@ -1,12 +1,13 @@
 """Assertions whose failure is caught and dropped."""
 
 import ast
+import bisect
 from collections.abc import Iterable, Iterator
 
 from greenproof.core.finding import Finding, Place, Related
-from greenproof.formats.python_source import place_of
+from greenproof.formats.python_source import last_name, place_of
 from greenproof.guards.hygiene.assertions import PYTEST_FAILURES, assertions, failures, is_assertion
-from greenproof.guards.hygiene.scopes import Guard, Scope, last_name, listed_once, within
+from greenproof.guards.hygiene.scopes import Guard, Scope, listed_once, within
 from greenproof.guards.hygiene.truth import why_true
 
 Check = ast.stmt | ast.expr
@@ -20,14 +21,16 @@ _RECORDING = frozenset(
 _SKIPS = frozenset({"SkipTest", "Skipped"})
 
 
-def _catches(scope: Scope, caught: Iterable[ast.expr], check: Check) -> bool:
+def _catches(scope: Scope, caught: list[ast.expr], check: Check) -> bool:
+    named = (value for node in caught if isinstance(node, ast.Name) for value in scope.lookup(node.id)[1])
+    caught = [*caught, *(value for value in named if isinstance(value, ast.Tuple))]
     names = {last_name(part) for node in caught for part in getattr(node, "elts", [node])}
     if isinstance(check, ast.Call) and scope.meanings(check.func) & PYTEST_FAILURES:
         return "BaseException" in names
     return not names.isdisjoint({"BaseException", "Exception", "AssertionError"})
 
 
-def _passes_on(scope: Scope, handler: ast.ExceptHandler, node: ast.AST, is_test: bool) -> bool:
+def _passes_on(scope: Scope, guard: Guard, handler: ast.ExceptHandler, node: ast.AST, is_test: bool) -> bool:
     """Whether this part of a handler fails the test, or keeps the failure for something else to see."""
     match node:
         case ast.Raise(error):
@@ -37,9 +40,11 @@ def _passes_on(scope: Scope, handler: ast.ExceptHandler, node: ast.AST, is_test:
         case ast.Return(value) if value and not is_test:
             return True
         case ast.Name(name, ast.Store()):
-            return name not in scope.bindings or _is_read_elsewhere(scope, name, handler)
+            return name not in scope.bindings or _is_read_elsewhere(scope, name, guard)
         case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
             return True
+        case ast.Call(ast.Attribute(ast.Name(name), "append")) if _is_new_list(scope, name):
+            return _is_read_elsewhere(scope, name, guard)
         case ast.Call() if is_assertion(scope, node) or last_name(node) in _RECORDING:
             return True
         case ast.Call() if last_name(node) not in _LOGGING and not last_name(node).endswith("Warning"):
@@ -49,11 +54,15 @@ def _passes_on(scope: Scope, handler: ast.ExceptHandler, node: ast.AST, is_test:
     return False
 
 
-def _is_read_elsewhere(scope: Scope, name: str, handler: ast.ExceptHandler) -> bool:
-    statement = [guard for guard in scope.guards if handler in getattr(guard, "handlers", ())]
-    cleanup = getattr(statement[0], "finalbody", [])
-    reads = (read for outer in scope.outwards() for read in outer.reads if read.id == name)
-    return any(within(read, cleanup) or not within(read, statement) for read in reads)
+def _is_new_list(scope: Scope, name: str) -> bool:
+    return [type(binding) for binding in scope.bindings.get(name, ())] == [ast.List]
+
+
+def _is_read_elsewhere(scope: Scope, name: str, guard: Guard) -> bool:
+    cleanup = getattr(guard, "finalbody", [])
+    inner = (child for child in scope.with_nested() if name not in child.bindings)
+    reads = (read for other in (*scope.outwards(), *inner) for read in other.reads if read.id == name)
+    return any(within(read, cleanup) or not within(read, [guard]) for read in reads)
 
 
 def _leaves(block: list[ast.stmt], after: int = 0) -> bool:
@@ -66,22 +75,29 @@ def _leaves(block: list[ast.stmt], after: int = 0) -> bool:
 def _outcome_is_judged(scope: Scope, guard: Guard, check: Check, handler: list[ast.stmt]) -> bool:
     """Whether a failure is expected, or tried again, and the other outcome fails the test."""
     otherwise = getattr(guard, "orelse", [])
-    if any(within(failure, otherwise) for failure in failures(scope)):
+    if otherwise and any(within(failure, otherwise) for failure in failures(scope)):
         return True
     end = guard.end_lineno or 0
     if _leaves(handler) and any(failure.lineno > end for failure in failures(scope)):
         return True
-    later = [node for node in (*assertions(scope), *scope.raises) if node.lineno > end]
+    later = (node for nodes in (assertions(scope), scope.raises) for node in nodes if node.lineno > end)
     if _leaves([*guard.body, *otherwise], check.lineno):
         loops = (
             n for n in ast.walk(scope.node) if isinstance(n, ast.While | ast.For) and within(guard, n.body)
         )
-        return bool(later) or any(_ends_only_by_failing(scope, loop, guard) for loop in loops)
+        return any(later) or any(_ends_only_by_failing(scope, loop, guard) for loop in loops)
     # As in `passed = True` after the assertion, and `assert passed` after the block.
     last = [*guard.body, *otherwise][-1]
-    flags = {n.id for n in ast.walk(last) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    read = {n.id for node in later for n in ast.walk(node) if isinstance(n, ast.Name)}
-    return isinstance(last, ast.Assign | ast.AugAssign) and bool(flags & read)
+    stored = ast.walk(last) if isinstance(last, ast.Assign | ast.AugAssign) else ()
+    flags = {n.id for n in stored if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return bool(flags) and any(line > end and name in flags for name, line in _checked_names(scope))
+
+
+@listed_once
+def _checked_names(scope: Scope) -> Iterable[tuple[str, int]]:
+    """Each name that an assertion reads, with the last line that does."""
+    checks = sorted((*assertions(scope), *scope.raises), key=lambda check: check.lineno)
+    return {n.id: c.lineno for c in checks for n in ast.walk(c) if isinstance(n, ast.Name)}.items()
 
 
 def _ends_only_by_failing(scope: Scope, loop: ast.While | ast.For, guard: Guard) -> bool:
@@ -110,7 +126,7 @@ def _dropped_by(scope: Scope, guard: Guard, check: Check, is_test: bool) -> tupl
     for handler in guard.handlers:
         if _catches(scope, [handler.type or ast.Name("BaseException")], check):
             parts = (part for statement in handler.body for part in ast.walk(statement))
-            if any(_passes_on(scope, handler, part, is_test) for part in parts):
+            if any(_passes_on(scope, guard, handler, part, is_test) for part in parts):
                 return None
             judged = _outcome_is_judged(scope, guard, check, handler.body)
             return None if judged else (handler.lineno, handler.col_offset, "except")
@@ -141,8 +157,12 @@ def swallowed_assertions(path: str, scope: Scope, is_test: bool) -> Iterator[Fin
         return
     # A helper can be mere clean-up, so it is taken for the assertion only where there is no other.
     checks = assertions(scope) or (_helper_calls(scope) if is_test else [])
+    checks = sorted(checks, key=lambda check: check.lineno)
+    lines = [check.lineno for check in checks]
     for guard in guards:
-        for check in checks:
+        for check in checks[
+            bisect.bisect_left(lines, guard.lineno) : bisect.bisect(lines, guard.end_lineno or 0)
+        ]:
             if within(check, guard.body) and (dropped := _dropped_by(scope, guard, check, is_test)):
                 line, column, what = dropped
                 yield Finding(

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from greenproof.core.finding import Finding
-from greenproof.formats.python_source import place_of
+from greenproof.formats.python_source import last_name, place_of
 from greenproof.guards.hygiene.assertions import failures
-from greenproof.guards.hygiene.scopes import Scope, last_name, within
+from greenproof.guards.hygiene.scopes import Scope, within
 
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
@@ -63,7 +63,11 @@ def _are_opposite(a: ast.expr, b: ast.expr) -> bool:
 
 def _why_compared(left: ast.expr, comparison: ast.cmpop, right: ast.expr) -> str | None:
     match (right, ast.GtE(), left) if isinstance(comparison, ast.LtE) else (left, comparison, right):
-        case ast.Call(ast.Name("len")), ast.GtE(), ast.Constant(0):
+        case (ast.Call(ast.Name("len")), ast.GtE(), ast.Constant(0)) | (
+            ast.Call(ast.Name("len")),
+            ast.Gt() | ast.GtE(),
+            ast.UnaryOp(ast.USub(), ast.Constant(1)),
+        ):
             return "a length is never negative"
     if not (isinstance(left, _LITERALS) and isinstance(right, _LITERALS)):
         return None
@@ -102,6 +106,8 @@ def why_true(node: ast.expr) -> str | None:
                 return "one side of its `or` always holds"
         case ast.BoolOp(ast.And(), values) if all(map(why_true, values)):
             return why_true(values[0])
+        case ast.Call(ast.Name("bool"), [value]):
+            return why_true(value)
         case ast.Call(ast.Name("isinstance"), [_, ast.Name("object")]):
             return "everything is an object"
         case ast.Call(ast.Attribute(_, name)) if name in _MADE_UP:
@@ -180,7 +186,13 @@ def _tries_short_circuit(scope: Scope, condition: ast.expr) -> bool:
     return False
 
 
-def always_true(path: str, scope: Scope) -> Iterator[Finding]:
+def _is_filler(scope: Scope, why: str) -> bool:
+    """The body of a stub that a test hands over, or the last line of a helper that has failed by then."""
+    is_stub = scope.parent and scope.parent.is_function and len(scope.node.body) == 1
+    return why in ("it is a constant", "it compares two literals") and bool(is_stub or failures(scope))
+
+
+def always_true(path: str, scope: Scope, is_test: bool) -> Iterator[Finding]:
     for node, condition in _claims(scope):
         why = why_true(condition)
         if not why and _compares_with_itself(scope, condition):
@@ -189,7 +201,7 @@ def always_true(path: str, scope: Scope) -> Iterator[Finding]:
             why = "a function is true until it is called"
         if not why or (isinstance(condition, ast.Constant) and _marks_the_good_branch(scope, node)):
             continue
-        if _tries_short_circuit(scope, condition):
+        if _tries_short_circuit(scope, condition) or (not is_test and _is_filler(scope, why)):
             continue
         fix = "assert something that the code under test can get wrong"
         if isinstance(condition, ast.Tuple):

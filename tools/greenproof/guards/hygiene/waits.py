@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from greenproof.core.finding import Finding
-from greenproof.formats.python_source import place_of
-from greenproof.guards.hygiene.scopes import Scope, last_name, listed_once, within
+from greenproof.formats.python_source import last_name, place_of
+from greenproof.guards.hygiene.scopes import Scope, listed_once, within
 
-SLEEPS = frozenset({"time.sleep", "asyncio.sleep", "asyncio.tasks.sleep", "anyio.sleep"})
+SLEEPS = frozenset({"time.sleep", "asyncio.sleep", "asyncio.tasks.sleep", "anyio.sleep", "trio.sleep"})
 _ARITHMETIC: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -45,6 +45,9 @@ def seconds_of(scope: Scope, node: object, depth: int = 0) -> float | None:
             if a is not None and b is not None:
                 with contextlib.suppress(ArithmeticError, ValueError):
                     return _ARITHMETIC[type(operation)](a, b)
+        case ast.IfExp(_, one, other):
+            a, b = seconds_of(scope, one, depth + 1), seconds_of(scope, other, depth + 1)
+            return None if a is None or b is None else min(a, b)
         case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
             number = seconds_of(scope, operand, depth + 1)
             return -number if number and isinstance(sign, ast.USub) else number
@@ -125,6 +128,8 @@ def _is_waited_for(function: Scope) -> bool:
 
 def _sleeps(scope: Scope) -> Iterator[tuple[ast.Call, str, ast.expr]]:
     for call in scope.calls:
+        if isinstance(call.func, ast.Attribute) and call.func.attr == "to_thread" and call.args:
+            call = ast.copy_location(ast.Call(call.args[0], call.args[1:], []), call)
         if isinstance(call.func, ast.Attribute) and call.func.attr != "sleep":
             continue
         if sleeps := scope.meanings(call.func) & SLEEPS:

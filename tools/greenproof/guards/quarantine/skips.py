@@ -8,10 +8,18 @@ from shlex import quote
 from greenproof.core.cache import cached_map
 from greenproof.core.finding import Finding, Problem, Unjudged
 from greenproof.core.project import Project, once
-from greenproof.formats.pytest_config import in_test_folder, is_test_module
+from greenproof.formats.pytest_config import (
+    SAMPLE_FOLDER,
+    Naming,
+    in_test_folder,
+    is_entered,
+    is_run_by_name,
+    is_test_module,
+    is_unittest_module,
+)
 from greenproof.formats.register import load_register, without_parameters
-from greenproof.guards.quarantine.source.facts import Kind, Mark, Marks, Naming
-from greenproof.guards.quarantine.suite import collected_modules, config_for, naming
+from greenproof.guards.quarantine.source.facts import Kind, Mark, Marks
+from greenproof.guards.quarantine.suite import collected_modules, config_for
 
 RETRY_FIX = "remove it; find the cause with `greenproof quarantine diagnose`, or list the test with `add`"
 # Each begins with a literal, which `re` finds quickly.
@@ -23,6 +31,7 @@ _WORDS = [
         rb"xfail",
         rb"flaky",
         rb"@(?:\w+\.)*re(?:try|run)",
+        rb"retry as ",
         rb"\.on_exception",
         rb"collect_ignore",
     )
@@ -50,16 +59,28 @@ def _scan(project: Project, paths: list[str], aliases: dict[str, Kind] | None) -
             used = {n: kind for n, kind in (aliases or {}).items() if n.partition(".")[2].encode() in data}
             if used or any(word.search(data) for word in _WORDS):
                 chosen.append(path)
-                yield path, data, None if aliases is None else naming(config_for(project, path)), used
+                yield path, data, None if aliases is None else config_for(project, path).naming, used
 
     cache = "quarantine-helpers" if aliases is None else "quarantine-marks"
     results = cached_map(project.root, cache, _read_marks, jobs(), Marks)
     return found | dict(zip(chosen, results, strict=True))
 
 
+def _other_modules(project: Project, python: list[str]) -> Iterator[str]:
+    """Tests that a bare `pytest` leaves out: those beside `testpaths`, and unittest's and Django's."""
+    for path in sorted(set(python).difference(collected_modules(project))):
+        if is_test_module(project, path):
+            is_run = is_run_by_name(path)
+        else:
+            is_run = is_unittest_module(path) and not SAMPLE_FOLDER.search(path)
+            is_run = is_run and (path.endswith("tests.py") or not in_test_folder(path))
+        if is_run and is_entered(project, posixpath.dirname(path)):
+            yield path
+
+
 @once
 def marks_by_file(project: Project) -> dict[str, Marks | Problem]:
-    python = (path for path in project.files if path.endswith(".py"))
+    python = [path for path in project.files if path.endswith(".py")]
     near_tests = (p for p in python if posixpath.basename(p) == "conftest.py" or in_test_folder(p))
     helpers = _scan(project, [path for path in near_tests if not is_test_module(project, path)], None)
     # A helper that cannot be parsed is test data: an import of it would fail the run.
@@ -69,7 +90,11 @@ def marks_by_file(project: Project) -> dict[str, Marks | Problem]:
         for path, marks in readable.items()
         for name, kind in marks.aliases.items()
     }
-    return {**readable, **_scan(project, collected_modules(project), aliases)}
+    others = set(_other_modules(project, python))
+    modules = _scan(project, [*collected_modules(project), *sorted(others)], aliases)
+    return readable | {
+        p: marks for p, marks in modules.items() if isinstance(marks, Marks) or p not in others
+    }
 
 
 def effect(project: Project, mark: Mark) -> Kind | None:
@@ -88,7 +113,7 @@ def _is_listed(mark: Mark, listed: set[str]) -> bool:
     tests = [f"{mark.place.path}::{name}" for name in mark.tests]
     if mark.on_a_parameter:
         return not {without_parameters(test) for test in listed}.isdisjoint(tests)
-    return listed.issuperset(tests)
+    return bool(tests) and listed.issuperset(tests)
 
 
 def _finding(kind: Kind, mark: Mark) -> Finding:
@@ -104,7 +129,7 @@ def _finding(kind: Kind, mark: Mark) -> Finding:
         fix = f"give it a real condition with `skipif`, delete the test, or remove the skip and run: {add}"
     else:
         message = f"{subject} is an xfail that is not strict, so it may fail or pass for ever"
-        fix = f"for a known bug use `xfail(strict=True)`; for a flaky test remove it and run: {add}"
+        fix = f"add `strict=True`, use `skipif` where it cannot work, or remove the mark and run: {add}"
     return Finding(
         f"quarantine/unlisted-{kind}", message, mark.place, fix, f"{mark.subject} {mark.on_a_parameter}"
     )

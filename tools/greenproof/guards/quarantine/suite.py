@@ -1,7 +1,5 @@
 """A project's test files, and the tests in them."""
 
-import fnmatch
-import functools
 import posixpath
 from collections.abc import Iterable
 
@@ -13,22 +11,16 @@ from greenproof.core.project import Project, once
 from greenproof.core.suggest import did_you_mean
 from greenproof.formats.pytest_config import (
     CONFIG_FILES,
+    Naming,
     PytestConfig,
     in_test_folder,
+    is_entered,
     is_test_module,
     pytest_config,
     test_modules,
 )
 from greenproof.formats.register import without_parameters
-from greenproof.guards.quarantine.source.facts import Naming, Outline
-
-_NOT_ENTERED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
-
-
-def naming(config: PytestConfig) -> Naming:
-    return Naming(
-        tuple(config.words("python_classes", "Test")), tuple(config.words("python_functions", "test"))
-    )
+from greenproof.guards.quarantine.source.facts import Outline
 
 
 def folders_of(path: str) -> list[str]:
@@ -70,22 +62,7 @@ def _modules(project: Project) -> list[str]:
 @once
 def collected_modules(project: Project) -> list[str]:
     """The files that a bare `pytest` enters."""
-    config = pytest_config(project)
-    patterns = [p.rstrip("/") for p in config.words("norecursedirs", *_NOT_ENTERED)]
-    named = {posixpath.normpath(path) for path in config.words("testpaths")}
-
-    @functools.cache
-    def is_entered(folder: str) -> bool:
-        if not folder or folder in named:
-            return True
-        parent, name = posixpath.split(folder)
-        matches = (
-            fnmatch.fnmatch(f"/{folder}", f"*/{p}") if "/" in p else fnmatch.fnmatch(name, p)
-            for p in patterns
-        )
-        return not any(matches) and is_entered(parent)
-
-    return [path for path in _modules(project) if is_entered(posixpath.dirname(path))]
+    return [path for path in _modules(project) if is_entered(project, posixpath.dirname(path))]
 
 
 def expected_modules(project: Project) -> list[str]:
@@ -110,7 +87,7 @@ def _read_outline(path: str, data: bytes, naming: Naming) -> Outline:
 
 def outlines(project: Project, paths: Iterable[str], cache: str) -> dict[str, Outline | Problem]:
     ordered = sorted(set(paths))
-    jobs = ((path, project.data(path), naming(config_for(project, path))) for path in ordered)
+    jobs = ((path, project.data(path), config_for(project, path).naming) for path in ordered)
     return dict(
         zip(
             ordered,

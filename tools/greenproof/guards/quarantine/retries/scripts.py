@@ -9,6 +9,7 @@ from greenproof.core.cache import cached_map
 from greenproof.core.finding import Finding, Place, Problem, Unjudged
 from greenproof.core.project import Project
 from greenproof.guards.quarantine.retries.options import option_finding, retry_option
+from greenproof.guards.quarantine.skips import RETRY_FIX
 
 _SCRIPTS = re.compile(
     r"(?:^|/)(?:(?:GNUm|[Mm])akefile|\.?[Jj]ustfile|Jenkinsfile|Dockerfile[^/]*|noxfile\.py|tasks\.py|\.envrc"
@@ -21,6 +22,11 @@ _OPTIONS = re.compile(
 )
 _ONLY_PYTESTS = ("--reruns", "--force-reruns", "--force-flaky", "--rerun-class-max")
 _MAY_REPEAT = re.compile(r"\|\||\b(?:for|while|until|if !|retry)\b|--lf\b|--last-failed")
+_NOT_FOLLOWED = ("ustfile", "Jenkinsfile", ".toml", ".yml", ".yaml")
+_SECOND_TRY = (
+    r"\b((?:\S+ (?:run|-m) )?pytest)\b([^|;&]*?) *\|\| *\1"
+    r"(?:\2|[^|;&]*--(?:lf|last-failed)\b[^|;&]*)[^\w;&]*$"
+)
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -44,6 +50,17 @@ def _flags(path: str, text: str) -> Iterator[Finding]:
                 yield option_finding(word, Place(path, text.count("\n", 0, start) + 1, column, len(word)))
 
 
+def _second_tries(path: str, text: str) -> Iterator[Finding]:
+    """`pytest || pytest --lf`, in a format whose commands are not followed."""
+    if path.endswith(_NOT_FOLLOWED) and ".gitlab" not in path and not path.endswith("tox.toml"):
+        for offset, line in _logical_lines(text):
+            if "||" in line and len(line) < 1_000 and re.search(_SECOND_TRY, line):
+                message = "the tests run a second time when they fail, which hides a race"
+                yield Finding(
+                    "quarantine/retry", message, Place(path, text.count("\n", 0, offset) + 1), RETRY_FIX
+                )
+
+
 def in_scripts(project: Project) -> Iterator[Finding | Problem]:
     jobs = []
     for path in filter(_SCRIPTS.search, project.files):
@@ -51,6 +68,7 @@ def in_scripts(project: Project) -> Iterator[Finding | Problem]:
             text = project.text(path)
             yield from _flags(path, text)
             if "pytest" in text.lower() and _MAY_REPEAT.search(text):
+                yield from _second_tries(path, text)
                 jobs.append((path, text))
 
     def follow(path: str, text: str) -> list[Finding]:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from greenproof.formats.python_source import Imports
+from greenproof.formats.python_source import Imports, last_name
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
@@ -39,12 +39,6 @@ def callee(node: ast.expr) -> ast.expr:
     while isinstance(node, ast.Call):
         node = node.func
     return node
-
-
-def last_name(node: ast.expr) -> str:
-    """`c` for `a.b.c` and for `a.b.c()`."""
-    node = callee(node)
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
 def keyword(node: ast.expr, name: str) -> ast.expr | None:

@@ -10,13 +10,6 @@ from greenproof.core.finding import Place
 Kind = Literal["skip", "xfail", "default-xfail", "retry"]
 
 
-class Naming(Struct, frozen=True):
-    """pytest's `python_classes` and `python_functions`."""
-
-    classes: tuple[str, ...] = ("Test",)
-    functions: tuple[str, ...] = ("test",)
-
-
 class Test(Struct, frozen=True):
     name: str  # `TestApi::test_login`
     line: int

@@ -3,16 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from greenproof.formats.python_source import parse_python, place_of
-from greenproof.guards.quarantine.source.conditions import (
-    Function,
-    Names,
-    assignment,
-    callee,
-    keyword,
-    last_name,
-)
-from greenproof.guards.quarantine.source.facts import Kind, Mark, Marks, Naming
+from greenproof.formats.pytest_config import Naming
+from greenproof.formats.python_source import last_name, parse_python, place_of
+from greenproof.guards.quarantine.source.conditions import Function, Names, assignment, callee, keyword
+from greenproof.guards.quarantine.source.facts import Kind, Mark, Marks
 from greenproof.guards.quarantine.source.outline import Definition, Member, Walker, is_fixture, statements
 
 _SKIP_CALLS = ("pytest.skip", "pytest.skip.Exception", "unittest.SkipTest", "unittest.case.SkipTest")
@@ -95,7 +89,8 @@ class Reader:
         """What applies to every test in a file or a class, or to one function."""
         for decorator in getattr(scope, "decorator_list", ()):
             yield from self.in_value(decorator)
-            if last_name(decorator) in _RETRY_DECORATORS and "pytest." not in self.names.dotted(decorator):
+            name = self.names.dotted(decorator)
+            if name.rpartition(".")[2] in _RETRY_DECORATORS and "pytest." not in name:
                 yield "retry", decorator
         yield from self.in_body(scope.body)
         for statement in () if isinstance(scope, Function) else self.names.always_run(scope.body):
@@ -140,6 +135,16 @@ def _on_tests(reader: Reader, members: list[Member], data: bytes) -> Iterator[Ma
         fixtures = [s for s in statements(tree.body) if isinstance(s, Function) and is_fixture(s)]
         for source in [tree, *(decorator for fixture in fixtures for decorator in fixture.decorator_list)]:
             yield from (reader.mark(found, "", everything, True) for found in reader.on_parameters(source))
+
+
+def _in_fixtures(reader: Reader, members: list[Member]) -> Iterator[Mark]:
+    """A class can override a fixture of its module, which then only stands for "none was given"."""
+    functions = [node for node in reader.names.tree.body if isinstance(node, Function)]
+    for fixture in (node for node in functions if is_fixture(node) and not _runs_for_each_test(node)):
+        for found in reader.in_body(fixture.body):
+            takers = {node for node in functions if any(a.arg == fixture.name for a in node.args.args)}
+            if tests := [member.name for member in members if member.chain[-1] in takers]:
+                yield reader.mark(found, fixture.name, tests)
 
 
 def _flaky_marks(reader: Reader, node: ast.AST, subject: str = "") -> Iterator[Mark]:
@@ -189,12 +194,16 @@ def _ignored_on_condition(names: Names) -> Iterator[str]:
 
 def read_marks(path: str, data: bytes, naming: Naming | None, imported: dict[str, Kind]) -> Marks:
     """`naming` is None for a helper. `imported` has the helpers' aliases, as `module.name`."""
-    names = Names(parse_python(path, data))
+    names = Names(parse_python(path, data, any_version=True))
     reader = Reader(path, names, imported)
     found = Marks(list(_flaky_marks(reader, names.tree)) if b".flaky" in data else [])
     if naming:
-        found.marks += _on_tests(reader, list(Walker(names, naming).members(names.tree.body)), data)
+        members = list(Walker(names, naming).members(names.tree.body))
+        found.marks += (*_on_tests(reader, members, data), *_in_fixtures(reader, members))
         return found
+    for node in names.tree.body if path.endswith("conftest.py") else ():
+        if isinstance(node, Function) and _runs_for_each_test(node):
+            found.marks += (reader.mark(each, node.name, []) for each in reader.in_body(node.body))
     for name, value in filter(None, map(assignment, names.tree.body)):
         if names.value(ast.Name(name)) is value and (kind := reader.kind(value)):
             found.aliases[name] = kind

@@ -1,14 +1,14 @@
 """The tests that a file defines, read from its source."""
 
 import ast
-import fnmatch
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from greenproof.formats.python_source import parse_python
-from greenproof.guards.quarantine.source.conditions import BLOCKS, Function, Names, assignment, last_name
-from greenproof.guards.quarantine.source.facts import Naming, Outline, Test
+from greenproof.formats.pytest_config import Naming, is_named
+from greenproof.formats.python_source import last_name, parse_python
+from greenproof.guards.quarantine.source.conditions import BLOCKS, Function, Names, assignment
+from greenproof.guards.quarantine.source.facts import Outline, Test
 
 Definition = Function | ast.ClassDef
 MAX_CLASS_DEPTH = 20
@@ -21,10 +21,6 @@ class Member(Struct):
     name: str
     chain: list[Definition]
     certain: bool
-
-
-def _fits(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(name.startswith(pattern) or fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -70,7 +66,9 @@ class Walker:
     ) -> Iterator[Member]:
         lineage, foreign = self._lineage(cls)
         prefix, is_open = f"{prefix}{cls.name}::", not _PLAIN_BASES.issuperset(foreign)
-        is_test = _fits(cls.name, self.naming.classes) or any(name.endswith("TestCase") for name in foreign)
+        is_test = is_named(cls.name, self.naming.classes) or any(
+            name.endswith("TestCase") for name in foreign
+        )
         if is_open or any(c.keywords or not all(map(self._is_mark, c.decorator_list)) for c in lineage):
             self.open_ends.append(prefix)
         if not (is_test or is_open) or prefix.count("::") > MAX_CLASS_DEPTH or cls in chain:
@@ -106,7 +104,7 @@ class Walker:
             sure = certain and node in unconditional and all(map(self._is_mark, node.decorator_list))
             if isinstance(node, ast.ClassDef):
                 yield from self._in_class(node, prefix, chain or [], sure)
-            elif _fits(name, self.naming.functions) and not is_fixture(node):
+            elif is_named(name, self.naming.functions) and not is_fixture(node):
                 yield Member(prefix + name, [*(chain or []), node], sure)
                 if any(last_name(d) in ("expand", "data", "parameterized") for d in node.decorator_list):
                     self.open_ends.append(prefix)  # ddt and parameterized make tests with other names
@@ -123,7 +121,7 @@ def _makes_names(names: Names) -> bool:
 
 
 def read_outline(path: str, data: bytes, naming: Naming) -> Outline:
-    names = Names(parse_python(path, data))
+    names = Names(parse_python(path, data, any_version=True))
     walker, tests = Walker(names, naming), []
     for member in walker.members(names.tree.body):
         scopes: list[Definition | ast.Module] = [names.tree, *member.chain]
@@ -132,5 +130,5 @@ def read_outline(path: str, data: bytes, naming: Naming) -> Outline:
             isinstance(node, ast.expr) and names.dotted(node) == "pytest.mark.live" for node in marks
         )
         tests.append(Test(member.name, member.chain[-1].lineno, live, member.certain))
-    imported = [name for name in names.imports.names if _fits(name, naming.classes + naming.functions)]
+    imported = [name for name in names.imports.names if is_named(name, naming.classes + naming.functions)]
     return Outline(tests, [""] if _makes_names(names) else walker.open_ends + imported)

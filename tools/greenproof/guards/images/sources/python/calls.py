@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from greenproof.core.finding import Place
-from greenproof.formats.python_source import place_of
+from greenproof.formats.python_source import last_name, place_of
 from greenproof.formats.python_values.calls import Calls, may_be_alias
 from greenproof.formats.python_values.follow import External, Value, is_none
-from greenproof.formats.python_values.scopes import Module, Scope, last_name
+from greenproof.formats.python_values.scopes import Module, Scope
 from greenproof.formats.python_values.texts import Text, Texts, product
 from greenproof.formats.traced import Traced
 from greenproof.guards.images.found import Build, Found, Use
@@ -25,7 +25,7 @@ _SDK_CALLS = {
     "api.pull": "repository",
 }
 _SDK_METHODS = {name.partition(".")[2] for name in _SDK_CALLS} | {"build"}
-_CONTAINER_CLASS = re.compile(r"testcontainers\.(?:[\w.]+\.)?([A-Z]\w*Container)")
+_CONTAINER_CLASS = re.compile(r"testcontainers\.(?!compose\.)(?:[\w.]+\.)?([A-Z]\w*Container)")
 _IMAGE_CLASS = re.compile(r"testcontainers\.[\w.]+\.DockerImage")
 # An image object: one that was built here, or pulled by a call that is judged itself.
 IMAGE_OBJECT = re.compile(rf"{_IMAGE_CLASS.pattern}\(|docker\..*\.images\.(?:build|pull|load)\(")
