@@ -182,3 +182,12 @@ def test_a_job_in_another_projects_folder_is_left_to_it(tmp_path):
     repo = Repo(tmp_path).write(files | jobs(x=body % ("x", A), y=body % ("y", B)))
     assert found(repo, cwd="x") == []
     assert found(repo.write(jobs(x=body % ("x", B))), cwd="x") == [f"drift ../{CI}:3"]
+
+
+def test_a_build_that_depot_saved_is_this_runs_own(repo):
+    def user(name):
+        return f"needs: build, container: '{name}:${{{{ needs.build.outputs.id }}}}'"
+
+    build = steps({"uses": "depot/build-push-action@v1", "with": {"save": True}})
+    repo.write(jobs(build=build, own=user("registry.depot.dev/p"), other=user("ghcr.io/a/b")))
+    assert found(repo) == [f"unresolvable {CI}:5"]

@@ -27,7 +27,8 @@ def bind(key, service="db"):
         ("postgres:16", "drift"),
         (f"postgres:17@{B}", "drift"),
         (f"postgres:16@{A}", "drift"),
-        (f"postgres@{A}", "drift"),
+        (f"postgres@{A}", None),
+        (f"postgres@{B}", "drift"),
         (f"Postgres:17@{A}", "invalid"),
         (f"postgres:17@{A.upper()}", "invalid"),
         ("postgres:$V", "unresolvable"),
@@ -144,7 +145,7 @@ FIXES = {
     "f-string": ("x.py", BOX + f"V = «16|17»\nBox(f'postgres:{{V}}«|@{A}»')"),
     "digest constant": ("x.py", BOX + f"D = '«{B}|{A}»'\nBox(f'postgres:17@{{D}}')"),
     "default": ("x.py", BOX + f"import os\nBox(os.getenv('I', 'postgres«|:17@{A}»'))"),
-    "digest alone": ("Dockerfile", f"FROM postgres«|:17»@{A} AS db"),
+    "digest alone": ("Dockerfile", f"FROM postgres«@{B}|:17@{A}» AS db"),
     "argument": ("Dockerfile", f'ARG V="«16|17»"\r\nFROM postgres:${{V}}«|@{A}»\r\n'),
     "whole argument": ("Dockerfile", f"ARG I=postgres:17«|@{A}»\nFROM $I"),
     "inline default": ("Dockerfile", f"FROM postgres:${{V:-«16|17@{A}»}}"),
@@ -219,3 +220,36 @@ def test_list(repo):
         "redis: 2 uses, which agree",
     ]
     assert repo.write({"compose.yaml": "services: ["}).cli("images", "list").code == 2
+
+
+@pytest.mark.parametrize(
+    ("path", "services", "drifts"),
+    [
+        ("docker-compose.test.yml", {"db": f"postgres:16@{B}"}, True),
+        ("tests/compose.yaml", {"pg": f"postgres:17@{B}"}, True),
+        ("compose.upgrade.yaml", {"old": f"postgres:16@{B}"}, False),
+        ("billing/compose.yaml", {"db": f"postgres:16@{B}"}, False),
+    ],
+)
+def test_a_variant_of_the_main_compose_file_is_held_to_it(repo, path, services, drifts):
+    repo.write({**MAIN, path: compose(**services), "Dockerfile": f"FROM {next(iter(services.values()))}"})
+    assert sorted(found(repo)) == ["drift Dockerfile:1", f"drift {path}:3"] * drifts
+    assert repo.cli("check", "images", "--fix").code == 0
+
+
+def test_a_compose_file_among_samples_speaks_only_for_its_folder(repo):
+    old = f"postgres:16@{B}"
+    sample = {"examples/a/compose.yaml": compose(db=old, cache=REDIS), "examples/a/Dockerfile": f"FROM {old}"}
+    repo.write({**MAIN, **sample, "Dockerfile": f"FROM {old}\nFROM redis:6@{C}"})
+    assert found(repo) == ["drift Dockerfile:1"]
+
+
+def test_the_values_of_one_expression_are_one_finding(repo):
+    job = "strategy: {matrix: {v: [15, 16, 17]}}, container: 'postgres:${{ matrix.v }}'"
+    (finding,) = repo.write(workflow(job)).check("images").findings
+    assert finding["message"].endswith("(and 2 more values here)")
+
+
+def test_a_container_that_compose_started_takes_no_image(repo):
+    source = "from testcontainers.compose import ComposeContainer\nComposeContainer()"
+    assert found(repo.write({"a.py": source})) == []

@@ -39,11 +39,11 @@ def _looks_like_compose(document: Node) -> bool:
 
 
 def _is_compose(project: Project, path: str) -> bool:
-    if has_compose_name(path):
-        # Workflows and Ansible tasks are often named after the tool that they run.
-        is_other = re.search(r"(?:^|/)(?:\.github/workflows|tasks|handlers|playbooks)/[^/]*$", path)
-        if not is_other:
-            return not is_template(project, path)
+    if f"/{posixpath.dirname(path)}".endswith("/.github/workflows"):
+        return False
+    # Ansible tasks are often named after the tool that they run.
+    if has_compose_name(path) and not re.search(r"(?:^|/)(?:tasks|handlers|playbooks)/[^/]*$", path):
+        return not is_template(project, path)
     documents = sniffed_documents(project, path, b"services", lenient=True)
     return any(map(_looks_like_compose, documents))
 

@@ -1,6 +1,7 @@
 """Which of compose's references each other reference has to equal, and whether it does."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -9,9 +10,13 @@ from msgspec import Struct
 from greenproof.core.finding import Finding
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
+from greenproof.formats.compose.files import DEFAULT_NAMES, OVERRIDE_NAMES
 from greenproof.formats.image_reference import Reference
 from greenproof.guards.images.found import Use
 from greenproof.guards.images.inventory import Entry, Inventory
+
+_FOR_TESTS = re.compile(r"(?:^|/)(?:tests?|e2e)/")
+_SAMPLES = re.compile(r"(?:^|[/_-])(?:fixture|testdata|sample|example|demo|doc)s?/")
 
 
 class Comparison(Struct, frozen=True):
@@ -20,8 +25,14 @@ class Comparison(Struct, frozen=True):
 
     @property
     def same_tag(self) -> list[Reference]:
+        """With the same digest, leaving the tag out makes no difference."""
         mine = self.reference
-        return [r for r in self.choices if (r.repository, r.tag) == (mine.repository, mine.tag)]
+        return [
+            other
+            for other in self.choices
+            if other.repository == mine.repository
+            and (other.tag == mine.tag or (other.digest == mine.digest and not (other.tag and mine.tag)))
+        ]
 
     @property
     def drifts(self) -> bool:
@@ -33,11 +44,8 @@ class Comparison(Struct, frozen=True):
     def target(self) -> Reference | None:
         """What to copy, when there is no doubt and no digest would be lost."""
         first, *others = self.same_tag or self.choices
-        return (
-            None
-            if others or first == self.reference or (self.reference.digest and not first.digest)
-            else first
-        )
+        is_needless = not self.drifts and first.digest == self.reference.digest
+        return None if others or is_needless or (self.reference.digest and not first.digest) else first
 
 
 def _is_named(key: str, use: Use) -> bool:
@@ -77,20 +85,65 @@ def _by_reference(entries: list[Entry]) -> dict[Reference, Entry]:
     return {entry.reference: entry for entry in reversed(entries) if entry.reference}
 
 
+def _folder(use: Use) -> str:
+    return posixpath.dirname(use.site.path)
+
+
+def _is_main(use: Use) -> bool:
+    """In the file that a plain `docker compose` reads, and not in one for tests."""
+    is_default = posixpath.basename(use.site.path) in DEFAULT_NAMES + OVERRIDE_NAMES
+    return use.is_canonical and is_default and not _FOR_TESTS.search(use.site.path)
+
+
+def _main_twins(entry: Entry, others: list[Entry]) -> list[Entry]:
+    """For an image of `compose.ci.yaml` or `tests/compose.yaml`: the main file's, of that service or tag."""
+    if any(_is_main(use) or _SAMPLES.search(use.site.path) for use in entry.uses):
+        return []
+    folders = {"" if _FOR_TESTS.search(use.site.path) else _folder(use) for use in entry.uses}
+    main = [e for e in others if any(_is_main(use) and _folder(use) in folders for use in e.uses)]
+    same_tag = [e for e in main if e.reference and entry.reference and e.reference.tag == entry.reference.tag]
+    return same_tag or [e for e in main if not set(e.services).isdisjoint(entry.services)]
+
+
+def _speaks_for(canonical: Entry, entry: Entry) -> bool:
+    """A compose file among samples says nothing about what is outside its folder."""
+    return any(
+        not _SAMPLES.search(use.site.path)
+        or any(u.site.path.startswith(f"{_folder(use)}/") for u in entry.uses)
+        for use in canonical.uses
+    )
+
+
+def _compared(entry: Entry, options: list[list[Entry]]) -> Comparison | None:
+    made = [
+        Comparison(entry.reference, _by_reference(o)) for o in options if entry.reference and _by_reference(o)
+    ]
+    return next((comparison for comparison in made if comparison.drifts), made[0] if made else None)
+
+
 def compare(project: Project, inventory: Inventory) -> dict[Entry, Comparison]:
     """For each entry that is bound, or whose repository compose runs."""
-    by_service = defaultdict(list)
+    if not inventory.compose_is_known:
+        return {}
+    is_listed = project.settings.images.compose is not None
+    by_service, twins, settled = defaultdict(list), {}, defaultdict(list)
     for entry in inventory.entries:
         for service in entry.services:
             by_service[service].append(entry)
-    by_repository = {name: _by_reference(entries) for name, entries in inventory.canonical.items()}
+    for repository, entries in inventory.canonical.items():
+        for entry in entries:
+            twins[entry] = [] if is_listed else _main_twins(entry, entries)
+            if not twins[entry]:
+                settled[repository].append(entry)
     comparisons = {}
-    for entry in inventory.entries if inventory.compose_is_known else ():
-        if not (reference := entry.reference):
-            continue
-        options = [_by_reference(by_service[service]) for service in bound_services(project, entry)]
-        if not options and not entry.is_canonical:
-            options = [by_repository.get(reference.repository, {})]
-        if made := [Comparison(reference, choices) for choices in options if choices]:
-            comparisons[entry] = next((comparison for comparison in made if comparison.drifts), made[0])
+    for entry in inventory.entries:
+        options = [
+            [e for e in by_service[name] if not twins.get(e)] for name in bound_services(project, entry)
+        ]
+        if not options and entry.is_canonical:
+            options = [twins.get(entry, [])]
+        elif not options and entry.reference:
+            options = [[e for e in settled[entry.reference.repository] if is_listed or _speaks_for(e, entry)]]
+        if comparison := _compared(entry, options):
+            comparisons[entry] = comparison
     return comparisons

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from greenproof.core.finding import Finding, Place, Related
+from msgspec.structs import replace
+
+from greenproof.core.finding import Finding, Place, Related, counted
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project
 from greenproof.formats.image_reference import Reference, parse_reference, reference_or_none, split_reference
@@ -154,6 +156,7 @@ class Rules:
 
     def findings(self) -> Iterator[Finding]:
         drifting: dict[object, list[Entry]] = defaultdict(list)
+        unpinned: dict[object, list[Finding]] = defaultdict(list)
         for entry in self.inventory.entries:
             if not entry.reference:
                 yield self._unreadable(entry)
@@ -161,9 +164,18 @@ class Rules:
             if entry in self.comparisons and self.comparisons[entry].drifts:
                 drifting[self._matrix(entry) or entry].append(entry)
             if not entry.reference.digest and not self._drift_covers_pin(entry):
-                yield self._unpinned(entry, entry.reference)
+                finding = self._unpinned(entry, entry.reference)
+                unpinned[entry if finding.edits else (entry.place, finding.fix)].append(finding)
             yield from broken_modules(entry) if entry.reference.digest else ()
+        yield from map(_as_one, unpinned.values())
         yield from map(self._drift, drifting.values())
+
+
+def _as_one(findings: list[Finding]) -> Finding:
+    """For the values of one expression, as over a matrix."""
+    first, *others = findings
+    more = f" (and {counted(len(others), 'more value')} here)" if others else ""
+    return replace(first, message=first.message + more, key=" ".join(sorted(f.key for f in findings)))
 
 
 def broken_modules(entry: Entry) -> Iterator[Finding]:

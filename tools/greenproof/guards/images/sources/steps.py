@@ -17,6 +17,7 @@ from greenproof.formats.yaml_tree import Node
 from greenproof.guards.images.found import Build, Use, local_name
 
 BUILD_ACTIONS = ("docker/build-push-action", "depot/build-push-action")
+DEPOT = "registry.depot.dev/"  # where Depot saves a build, with its id as the tag
 _GAP = re.compile(r"\$\{\{.*?\}\}|\$\{.*?\}|\$\(.*\)|`.*`|\$[\w@*]+")
 _THIS_RUN = re.compile(r"(?i)github[._](?:sha|run_id|run_number)\b|\.head[._]sha\b|\$\(\w+ build ")
 _OUTPUT = re.compile(r"\b(?:steps|needs)\.")
@@ -74,7 +75,9 @@ class JobImages:
         if not image.gaps:
             return "/" in text and local_name(text) in map(local_name, tags)
         name = split_reference(text)[0]
-        is_output = _OUTPUT.search(name) or re.search(r"@\$(?:steps|needs)\.", text)
+        is_output = _OUTPUT.search(text if name.startswith(DEPOT) else name) or re.search(
+            r"@\$(?:steps|needs)\.", text
+        )
         is_named = name in {split_reference(tag)[0] for tag in tags}
         return bool(_THIS_RUN.search(image.text) or is_named or (builds and is_output))
 
