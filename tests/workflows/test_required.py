@@ -341,6 +341,28 @@ CASES = {
     "command from the matrix": case(
         behind(gate(), test=job("${{ matrix.c }}", matrix={"c": ["ruff", "pytest"]})), "pass"
     ),
+    "second run masked on purpose": case(alone("pytest", "pytest slow || true"), f"{UNPROVED}?", "this run"),
+    "every run masked on purpose": case(alone("pytest unit || :", "pytest slow || true"), UNPROVED),
+    "second status saved and forgotten": case(alone("pytest", "pytest slow || s=$?\necho $s"), UNPROVED),
+    "retry loop": case(alone("for n in 1 2; do pytest && exit 0; done\nexit 1"), "pass"),
+    "retry loop that runs out": case(alone("for n in 1 2; do pytest && break; done\necho"), UNPROVED),
+    "loop over suites": case(alone("set +e\nfor d in a b; do pytest $d; done"), UNPROVED),
+    "own Windows runner": case(alone("pytest\ncoverage xml", runs_on=["self-hosted", "win11"]), UNPROVED),
+    "runner of any system": case(alone("pytest\ncoverage xml", runs_on="big"), "unjudged", "shell: bash"),
+    "runner of any system, tests last": case(alone("pip list\npytest", runs_on="big"), "pass"),
+    "runner that has bash": case(alone("sudo true", "pytest\ncoverage xml", runs_on="big"), "pass"),
+    "runner of containers": case(alone("pytest\ncoverage xml", runs_on="big", container="x"), "pass"),
+    "callee asks for more": case(
+        {"ci.yml": behind(gate(), test=job(uses=CALL, permissions="read-all"))}
+        | called(t=job(permissions={"checks": "write"})),
+        ABSENT,
+        "does not grant `checks: write`",
+    ),
+    "callee asks for less": case(
+        {"ci.yml": behind(gate(), test=job(uses=CALL, permissions={"checks": "write"}))}
+        | called(t=job(permissions={"checks": "read"})),
+        "pass",
+    ),
     "retry action": case(alone(step(uses="nick-fields/retry@v3", given={"command": "pytest"})), "pass"),
     "opaque": case(alone("nox -s tests"), "unjudged", "workflows.assume"),
     "stated command": case(
@@ -560,6 +582,32 @@ def test_a_kept_verdict_follows_the_files_behind_it(repo):
     assert judged(repo, {"ci/t.sh": "pytest || true"})[0] == UNPROVED
     assert judged(repo, composite(step("pytest")))[0] == "pass"
     assert judged(repo, {"b.yml": alone()})[0] == "check-ambiguous"
+
+
+@pytest.mark.parametrize(
+    ("script", "says"),
+    [("pytest ${{ vars.ARGS }}", "is taken not to make `pytest` hollow"), ("pytest -k ${{ vars.K }}", "")],
+)
+def test_an_unknown_argument_is_shown(repo, script, says):
+    assert judged(repo, alone(script), REQUIRED)[0] == "pass"
+    notes = repo.check("workflows").area("workflows").get("notes", [])
+    assert [says in note for note in notes] == [True] * bool(says)
+
+
+@pytest.mark.parametrize(
+    ("check", "is_sampled"),
+    [(on_needs("jq -e 'all(.result == \"success\")' <<< $NEEDS"), True), (alls_green(), False)],
+)
+def test_a_sampled_verdict_says_so(repo, check, is_sampled):
+    jobs = {name: job() for name in "abcd"}
+    assert judged(repo, workflow(**jobs, ci=gate(check, needs=list(jobs))))[0] == "pass"
+    assert ("rests on a sample" in repo.cli("check", "workflows").out) == is_sampled
+
+
+def test_workflows_below_the_top_are_said_not_to_count(repo):
+    repo.write({"api/greenproof.toml": REQUIRED, "api/.github/workflows/ci.yml": alone()})
+    result = repo.cli("check", "workflows", cwd="api")
+    assert (result.code, "only the one at the top" in result.out) == (1, True)
 
 
 def test_a_project_in_a_monorepo(repo):

@@ -49,6 +49,23 @@ def _grants(project: Project, chain: tuple[Job, ...]) -> Iterator[Grant]:
     )
 
 
+def _own(job: Job) -> list[Grant] | None:
+    node = job.node.get("permissions") or job.workflow.node.get("permissions")
+    return _written(node) if node else None
+
+
+def overreach(project: Project, job: Job, limit: list[Grant] | None = None) -> Iterator[Grant]:
+    """What called jobs ask for beyond their caller's grants. GitHub then refuses to start the workflow."""
+    own = _own(job) if job.uses or limit is not None else None
+    for grant in own if own and limit is not None else ():
+        given = (each.level for each in limit or () if each.scope in (grant.scope, EVERY_SCOPE))
+        if LEVELS.index(grant.level) > LEVELS.index(next(given, "none")) and grant.scope != "metadata":
+            yield grant
+    if callee := callee_of(project, job):
+        for inner in callee.jobs.values():
+            yield from overreach(project, inner, limit if own is None else own)
+
+
 def grants(project: Project, job: Job) -> list[Grant]:
     """Under any caller. For a job that calls a local workflow, those of the jobs there."""
     found = (grant for callers in call_chains(project, job) for grant in _grants(project, (*callers, job)))

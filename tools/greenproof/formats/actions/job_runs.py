@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -19,6 +20,11 @@ from greenproof.formats.actions.world import Deferred, Partial, Unknown
 
 MAX_LEGS = 50_000  # in one run, with called workflows expanded
 _EMPTY_INPUTS = {"boolean": False, "number": 0}
+_SYSTEMS = {
+    "Windows": r"windows|(?<![a-z])win(?![a-z])",
+    "macOS": r"macos|darwin|osx|(?<![a-z])mac(?![a-z])",
+    "Linux": r"ubuntu|linux|debian|alpine|fedora|centos|rhel|ubicloud",
+}
 
 
 class Run:
@@ -212,7 +218,7 @@ class LegRun:
         labels = possible_texts(
             run.world, Deferred(lambda value: str(value), [scope.read(job.node.get("runs-on"))])
         )
-        system = run.world.choice((holds, _system(text.lower())) for holds, text in labels)
+        system = run.world.choice((holds, _system(text.lower(), job)) for holds, text in labels)
         scope = scope.plus(env=env, runner=Partial("runner", {"os": system}))
         caller = self.job.call.caller
         needs = self.job.needs or (caller.job.needs if caller else [])
@@ -251,8 +257,8 @@ class LegRun:
         return plain[0][1].replace(UNKNOWN, "…")
 
 
-def _system(labels: str) -> Any:
-    for words, system in (("windows win-", "Windows"), ("macos", "macOS"), ("ubuntu linux", "Linux")):
-        if any(word in labels for word in words.split()) and "darwin" not in labels:
+def _system(labels: str, job: Job) -> Any:
+    for system, pattern in _SYSTEMS.items():
+        if re.search(pattern, labels):
             return system
-    return Unknown("runner.os", never=("",))
+    return "Linux" if job.node.get("container") else Unknown("runner.os", never=("",))

@@ -11,7 +11,7 @@ from greenproof.core.finding import Place, Unjudged
 from greenproof.formats.actions.evaluate import Scope, varies
 from greenproof.formats.actions.functions import member
 from greenproof.formats.actions.model import Job
-from greenproof.formats.actions.values import are_equal, to_text
+from greenproof.formats.actions.values import are_equal, fold, to_text
 from greenproof.formats.actions.world import Unknown, World
 
 MAX_LEGS = 256  # GitHub's own limit
@@ -25,11 +25,17 @@ class Leg(Struct):
 
 
 def _matches(value: Any, wanted: Any) -> bool:
+    if isinstance(wanted, str) and isinstance(value, str):
+        return fold(value) == fold(wanted)
     if isinstance(wanted, dict):
         return isinstance(value, dict) and all(_matches(member(value, k), v) for k, v in wanted.items())
     if isinstance(wanted, list):
         return isinstance(value, list) and len(value) >= len(wanted) and all(map(_matches, value, wanted))
     return isinstance(value, str | float | int | None) and are_equal(value, wanted)
+
+
+def _fits(row: dict[str, Any], wanted: dict[str, Any]) -> bool:
+    return all(_matches(row[key], value) for key, value in wanted.items())
 
 
 def _entries(matrix: dict[str, Any], key: str, place: Place) -> list[dict[str, Any]]:
@@ -48,7 +54,7 @@ def _product(axes: dict[str, Any], excluded: list[dict[str, Any]], place: Place)
     if math.prod(map(len, axes.values())) > MAX_PRODUCT:
         raise Unjudged(f"the matrix has more than the limit of {MAX_PRODUCT:,} combinations", place)
     rows = (dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values()) if row)
-    return [Leg(row, list(row.values())) for row in rows if not any(_matches(row, e) for e in excluded)]
+    return [Leg(row, list(row.values())) for row in rows if not any(_fits(row, e) for e in excluded)]
 
 
 def expand(matrix: Any, place: Place) -> list[Leg] | None:
@@ -73,7 +79,7 @@ def expand(matrix: Any, place: Place) -> list[Leg] | None:
     for entry in included:
         wanted = {key: entry[key] for key in axes if key in entry}
         extras = {key: value for key, value in entry.items() if key not in axes}
-        matching = [leg for leg in crossed if _matches(leg.values, wanted)]
+        matching = [leg for leg in crossed if _fits(leg.values, wanted)]
         for leg in matching:
             leg.values |= extras
         if not matching:

@@ -8,27 +8,30 @@ import posixpath
 import re
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from greenproof.core import locate
 from greenproof.core.finding import Problem
 from greenproof.core.project import Project
 from greenproof.formats.actions.evaluate import Scope, located, varies
 from greenproof.formats.actions.expressions import embedded, parse_expression
-from greenproof.formats.actions.model import Action, Step
+from greenproof.formats.actions.model import Action, Job, Step
 from greenproof.formats.actions.needs import reads_results
 from greenproof.formats.actions.surroundings import footprint, note_file
 from greenproof.formats.actions.trials import Variants, outcome_of
 from greenproof.formats.actions.values import UNKNOWN, to_text
+from greenproof.formats.shell.losses import LOSSES
 from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
 
 if TYPE_CHECKING:
-    from greenproof.formats.shell.results import Command, Exit, Outcome
+    from greenproof.formats.shell.results import Command, Exit, Failure, Outcome
 
 MAX_SWITCHES = 6  # with more values that vary, a script that is not a gate gets them all as unknown text
 Pairs = tuple[tuple[str, str | None], ...]
 _FROM_GITHUB = ("event_name", "ref", "ref_name", "ref_type", "base_ref", "head_ref", "actor", "repository")
+_ON_PURPOSE = {LOSSES[way][0] for way in ("or", "make", "tox")}
+_ONLY_IN_BASH = r"\b(?:sudo|apt|export|source|then|done)\b|\bset [-+]|\$\{?GITHUB_|\\\n|\.sh\b|\bbin/"
 
 
 class Ending(Struct, frozen=True):
@@ -36,7 +39,9 @@ class Ending(Struct, frozen=True):
 
     ok: bool
     passed: frozenset[str] = frozenset()
-    failed: frozenset[str] = frozenset()  # without those that a retry made good
+    failed: frozenset[str] = (
+        frozenset()
+    )  # without those that a retry made good, or that are masked on purpose
     outputs: Pairs = ()
     env: Pairs = ()
     doubt: Problem | None = None
@@ -88,13 +93,35 @@ def _is_retried(outcome: Outcome, goal: str) -> bool:
     return any(c.matches(goal) and (c.rerun or c.after_or) for c in outcome.commands)
 
 
-def _ending(outcome: Outcome, end: Exit, stated: list[str], keeps_outputs: bool) -> Ending:
+def _lost(outcome: Outcome, end: Exit) -> dict[str, Failure]:
+    return {g: how for g, how in end.failed.items() if not (g in end.passed and _is_retried(outcome, g))}
+
+
+def _is_on_purpose(project: Project, failure: Failure) -> bool:
+    """`|| true` or make's `-`, but not a status that is saved and then forgotten."""
+    if failure.cause not in _ON_PURPOSE:
+        return False
+    place = failure.command.place
+    rest = project.text(place.path).split("\n", place.line - 1)[-1]
+    return not re.match(r"(?:\\\s+|.)*?\|\|[\s{\\]*\w+=", rest)
+
+
+def _may_be_windows(step: Step) -> bool:
+    """For a runner whose labels name no system. Any script that only bash can run settles it."""
+    scripts = (other.run or "" for other in step.owner.steps if not other.run_setting("shell"))
+    return isinstance(step.owner, Job) and not re.search(_ONLY_IN_BASH, "\n".join(scripts))
+
+
+def _ending(project: Project, outcome: Outcome, end: Exit, keeps_outputs: bool) -> Ending:
+    stated = [fact.command for fact in project.settings.workflows.assume if fact.command]
     opaque = end.opaque if end.opaque and not any(map(end.opaque.names, stated)) else None
     outputs = {**end.outputs, **({"*": None} if opaque else {})} if keeps_outputs else {}
     return Ending(
         end.ok,
         end.passed,
-        frozenset(goal for goal in end.failed if not (goal in end.passed and _is_retried(outcome, goal))),
+        frozenset(
+            g for g, how in _lost(outcome, end).items() if not (end.ok and _is_on_purpose(project, how))
+        ),
         tuple(sorted(outputs.items())),
         tuple(sorted(end.env.items())),
         end.doubt,
@@ -114,6 +141,7 @@ class ScriptRun:
         self.project, self.step, self.script, self.goals = project, step, script, goals
         self.exits: dict[Ending, Exit] = {}  # an example of each, for its words
         self.commands: list[Command] = []
+        self.masked: dict[str, Failure] = {}  # the goals whose failure it can drop on purpose
         self._verdicts: set[frozenset[bool]] = set()
         text = script.text or ""
         with located(script.place):
@@ -139,6 +167,7 @@ class ScriptRun:
 
     def _follow(self, plain: list[Any]) -> tuple[Outcome, dict[Ending, Exit]]:
         from greenproof.formats.shell import run_step
+        from greenproof.formats.shell.journal import ANY_TEST
 
         filled, variables, (shell, folder) = plain
         follow = functools.partial(
@@ -155,15 +184,36 @@ class ScriptRun:
         places = {
             g: {is_elsewhere(self.project, c) for c in outcome.commands if c.matches(g)} for g in self.goals
         }
-        if {True} in places.values():
-            outcome = follow(goals=tuple(goal for goal in self.goals if places[goal] != {True}))
+        goals = tuple(goal for goal in self.goals if places[goal] != {True})
+        if any(how.command.loop for end in outcome.exits if end.ok for how in end.failed.values()):
+            goals += (ANY_TEST,)  # which marks the commands that are run again
+        if goals != self.goals:
+            outcome = follow(goals=goals)
+        if UNKNOWN in variables["RUNNER_OS"] and not shell and any(end.passed for end in outcome.exits):
+            outcome = self._on_any_system(outcome, follow(goals=goals, windows=True))
         footprint(self.project).reads |= outcome.reads
-        stated = [fact.command for fact in self.project.settings.workflows.assume if fact.command]
-        exits = {_ending(outcome, end, stated, bool(self.step.id)): end for end in reversed(outcome.exits)}
+        exits = {
+            _ending(self.project, outcome, end, bool(self.step.id)): end for end in reversed(outcome.exits)
+        }
         return outcome, exits
+
+    def _on_any_system(self, usual: Outcome, windows: Outcome) -> Outcome:
+        """Adds, in doubt, the failures that only Windows would lose."""
+        cause = "the runner's labels name no system, and on Windows only the last command sets the status"
+        doubt = Problem(cause, self.step.place, "set `shell: bash`, or name the system in `runs-on`")
+        lost = [
+            structs.replace(end, doubt=doubt)
+            for end in windows.exits
+            if end.ok and not end.doubt and any(f.cause == LOSSES["windows"][0] for f in end.failed.values())
+        ]
+        return structs.replace(usual, exits=usual.exits + lost) if _may_be_windows(self.step) else usual
 
     def outcomes(self, plain: Any) -> list[Ending]:
         outcome, exits = self._follow(plain)
+        for end in (end for end in outcome.exits if end.ok):
+            self.masked |= {
+                g: how for g, how in _lost(outcome, end).items() if _is_on_purpose(self.project, how)
+            }
         self.exits = exits | self.exits
         self.commands += outcome.commands if self.goals else []
         self._verdicts.add(frozenset(end.ok for end in exits if end.ok or end.deliberate))

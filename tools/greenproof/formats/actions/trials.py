@@ -162,6 +162,7 @@ class _Inspector:
         )
         covers = all(i is None or i == j for i, j in zip(cause, point, strict=True))
         holds = not any(claimed in self._outcomes(self._filled(cause, option)) for option in range(4))
+        self.variants.world.is_sampled |= covers and holds and None in cause
         return cause if covers and holds else point
 
 

@@ -70,6 +70,7 @@ class World(Circuit):
         self.laws: list[int] = []  # true in every real run
         # Each returns a law that the scenario breaks, or TRUE.
         self.inspectors: list[Callable[[Scenario], int]] = []
+        self.is_sampled = False  # whether a law rests on samples, so that a real run may break it
         self.memo: dict[Hashable, Any] = {}
         self._solver = Solver(self)
 

@@ -92,6 +92,11 @@ def search(run: Run, statement: int, place: Place, judgement: Judgement) -> Coun
     world = run.world
     sure, agreed = ([-node for node in nodes] for nodes in (world.doubts, world.disputes))
     if world.find(statement) is None:
+        if world.is_sampled:
+            judgement.notes.append(
+                f"{place.path}:{place.line}: there are too many combinations of results to try them all, "
+                "so this verdict rests on a sample. alls-green and `contains(needs.*.result, ...)` are exact"
+            )
         return None
     if scenario := world.find(statement, *sure, *agreed):
         return Counterexample(run, statement, scenario, [])

@@ -64,6 +64,10 @@ def judge(project: Project) -> Judgement:
     if not workflow_paths(project) and not settings.required and not settings.contract:
         return Judgement("no workflows found", applicable=False)
     judgement = with_contracts(project, _proofs)
+    if project.root != project.top and (project.root / ".github/workflows").is_dir():
+        judgement.notes.append(
+            "this project's .github/workflows is not judged: GitHub reads only the one at the top"
+        )
     counts = {
         "workflow": judgement.facts.get("workflows", 0),
         "required check": len(settings.required),

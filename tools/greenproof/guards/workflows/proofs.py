@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from greenproof.core.finding import Finding, Judgement, Place
 from greenproof.core.project import Project
-from greenproof.formats.actions.model import Job, Workflow, load_workflows
+from greenproof.formats.actions.model import Job, Step, Workflow, load_workflows
 from greenproof.formats.actions.validate import validate
 from greenproof.guards.workflows.counterexample import judging
 from greenproof.guards.workflows.gates import judge_gates
-from greenproof.guards.workflows.occasions import Target, judge_occasions
-from greenproof.guards.workflows.required import judge_required
 
 
 def _valid_workflows(project: Project, judgement: Judgement) -> list[Workflow]:
@@ -32,24 +30,29 @@ def _distinct(findings: list[Finding]) -> list[Finding]:
 
 
 def prove(
-    project: Project, targets: Mapping[int, Sequence[Target]], *, finds_gates: bool = True
+    project: Project, targets: Mapping[int, Sequence[Workflow | Job | Step]], *, finds_gates: bool = True
 ) -> Judgement:
     """`targets` is what each contract selects, by its position in the settings."""
     judgement = Judgement()
     workflows = _valid_workflows(project, judgement)
     all_read, covered = not judgement.problems, set[Job]()
     for index in range(len(project.settings.workflows.required)):
+        from greenproof.guards.workflows.required import judge_required
+
         with judging(judgement, project.setting_place("workflows", "required", index)):
             covered |= judge_required(project, index, workflows, judgement, all_read=all_read)
     gates = [
         gate for each in workflows if finds_gates for gate in judge_gates(project, each, covered, judgement)
     ]
     for index, selected in targets.items():
+        from greenproof.guards.workflows.occasions import judge_occasions
+
         for target in selected:
             with judging(judgement, Place(target.node.path, target.node.line)):
                 judge_occasions(project, index, target, workflows, judgement)
     return Judgement(
         findings=_distinct(judgement.findings),
         problems=list(dict.fromkeys(judgement.problems)),
+        notes=list(dict.fromkeys(judgement.notes)),
         facts={"workflows": len(workflows), "gates": list(map(repr, gates))},
     )

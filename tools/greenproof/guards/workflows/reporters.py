@@ -66,6 +66,16 @@ def reporters(
     return found
 
 
+def refused(project: Project, required: RequiredCheck, workflow: Workflow) -> Iterator[Finding]:
+    for job in (job for job in workflow.jobs.values() if job.uses):
+        from greenproof.formats.permissions import overreach
+
+        for grant in overreach(project, job):
+            why = f"never arrives: GitHub refuses {workflow.file}, as `{job.id}` does not grant `{grant}`"
+            fix = f"add it to the `permissions` of `{job.id}`, or remove it here"
+            yield _never(required, why, grant.place, fix, f"{job.id}:{grant.scope}")
+
+
 def _never(required: RequiredCheck, why: str, place: Place, fix: str, key: str) -> Finding:
     return Finding(NOT_REPORTED, f"`{required.check}` {why}", place, fix, f"{required.check}:{key}")
 

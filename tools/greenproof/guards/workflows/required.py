@@ -11,7 +11,7 @@ from greenproof.formats.actions.model import Job, Workflow
 from greenproof.formats.actions.surroundings import main_branch
 from greenproof.guards.workflows.counterexample import jobs_are, search
 from greenproof.guards.workflows.leaks import Check, leaks
-from greenproof.guards.workflows.reporters import filtered_out, reporters, why_unreported
+from greenproof.guards.workflows.reporters import filtered_out, refused, reporters, why_unreported
 from greenproof.guards.workflows.unproved import unproved
 
 
@@ -108,6 +108,7 @@ def _judge_on(
         )
         if event in events:
             judgement.findings += filtered_out(required, workflow, event)
+            judgement.findings += refused(project, required, workflow)
             judgement.findings += filter(None, [_absence(found[0], found, judgement)])
     return checks
 

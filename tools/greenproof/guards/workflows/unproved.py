@@ -1,5 +1,6 @@
 """Can a required check pass although one of its `runs` commands did not run and succeed?"""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from greenproof.formats.actions.needs import scalars
 from greenproof.formats.actions.scripts import is_elsewhere
 from greenproof.formats.actions.step_runs import StepRun, promises, stated_about
 from greenproof.formats.actions.world import value_in
+from greenproof.formats.shell.results import Command
 from greenproof.guards.workflows.counterexample import MAX_CAUSES, Counterexample, jobs_are, search
 from greenproof.guards.workflows.excuses import excuses, is_listed
 from greenproof.guards.workflows.leaks import Check
@@ -235,13 +237,36 @@ def _escapes(
         )
 
 
+def _caveats(check: Check, sites: list[Site], goal: str, judgement: Judgement) -> Iterator[Finding]:
+    """For a command that is proved: the other runs of it that prove nothing, and what is taken on trust."""
+    scripts = [site.step.script for site in sites if site.step and site.step.script]
+    for script in scripts:
+        if failure := script.masked.get(goal):
+            message = f"`{check.name}` passes when this run of `{goal}` fails, as {failure.cause}"
+            place, key = failure.command.place, f"{check.name}:{goal}:masked"
+            yield Finding(f"workflows/{RULE}", message, place, failure.fix, key, only_warns=True)
+    commands = [command for script in scripts for command in script.commands if command.matches(goal)]
+    if commands and all(map(_open_argument, commands)):
+        place, word = commands[0].place, _open_argument(commands[0])
+        judgement.notes.append(
+            f"{place.path}:{place.line}: `{word}` is not known, and is taken not to make `{goal}` hollow"
+        )
+
+
+def _open_argument(command: Command) -> str:
+    """An argument that is unknown from its start, and is not an option's value."""
+    pairs = itertools.pairwise(command.words)
+    return next((w.text for v, w in pairs if not w.known and w.text[:1] == "$" and v.text[:1] != "-"), "")
+
+
 def unproved(required: RequiredCheck, check: Check, calm: int, judgement: Judgement) -> Iterator[Finding]:
     """`calm` is the statement that no job behind the check failed without leave, which is judged apart."""
     legs = [*_legs(check.ancestors), *([check.leg] if check.leg else check.job.legs)]
     for goal in required.runs:
         if sites := list(_sites(legs, goal)):
             yield from filter(None, [_tests_the_base(check, sites, goal)])
-            yield from _escapes(required, check, sites, goal, calm, judgement)
+            escapes = list(_escapes(required, check, sites, goal, calm, judgement))
+            yield from escapes or _caveats(check, sites, goal, judgement)
         elif isinstance(cause := _nowhere(check, legs, goal), Finding):
             yield cause
         else:
