@@ -182,3 +182,12 @@ def test_manifests(repo, files, expected):
 )
 def test_bad_input(repo, path, text, says):
     assert says in unjudged(repo.write({path: text}))
+
+
+def test_what_skaffold_builds_is_not_pulled(repo):
+    pod = "apiVersion: v1\nkind: Pod\nspec: {containers: [{image: web}, {image: a/job}, {image: 'web:1'}]}"
+    config = (
+        "apiVersion: skaffold/v3\nbuild: {artifacts: [{image: web}]}\n"
+        "profiles: [{build: {artifacts: [{image: a/job}]}}]"
+    )
+    assert listed(repo.write({"pod.yaml": pod, "skaffold.yaml": config})) == ["web:1"]

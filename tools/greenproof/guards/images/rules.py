@@ -156,18 +156,19 @@ class Rules:
 
     def findings(self) -> Iterator[Finding]:
         drifting: dict[object, list[Entry]] = defaultdict(list)
-        unpinned: dict[object, list[Finding]] = defaultdict(list)
+        by_place: dict[object, list[Finding]] = defaultdict(list)
         for entry in self.inventory.entries:
             if not entry.reference:
-                yield self._unreadable(entry)
+                finding = self._unreadable(entry)
+                by_place[entry.place, finding.rule, finding.fix].append(finding)
                 continue
             if entry in self.comparisons and self.comparisons[entry].drifts:
                 drifting[self._matrix(entry) or entry].append(entry)
             if not entry.reference.digest and not self._drift_covers_pin(entry):
                 finding = self._unpinned(entry, entry.reference)
-                unpinned[entry if finding.edits else (entry.place, finding.fix)].append(finding)
+                by_place[entry if finding.edits else (entry.place, finding.rule, finding.fix)].append(finding)
             yield from broken_modules(entry) if entry.reference.digest else ()
-        yield from map(_as_one, unpinned.values())
+        yield from map(_as_one, by_place.values())
         yield from map(self._drift, drifting.values())
 
 

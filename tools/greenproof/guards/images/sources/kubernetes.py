@@ -1,18 +1,33 @@
 """Images in Kubernetes manifests."""
 
+from collections.abc import Iterator
+
 from greenproof.core.project import Project
 from greenproof.formats.kubernetes import Container, Kustomize
 from greenproof.formats.variables import expand_or_unknown
-from greenproof.formats.yaml_files import yaml_files
+from greenproof.formats.yaml_files import sniffed_documents, yaml_files
 from greenproof.guards.images.found import Found, Use
+
+
+def _built_by_skaffold(project: Project, path: str) -> Iterator[str]:
+    """Skaffold puts its own build in the place of each of these names when it deploys."""
+    for document in sniffed_documents(project, path, b"apiVersion") if "skaffold" in path else ():
+        profiles = document.get("profiles")
+        for holder in (document, *(profiles.items if profiles else ())):
+            artifacts = holder.get("build", "artifacts")
+            yield from (
+                artifact.text_at("image") or "" for artifact in (artifacts.items if artifacts else ())
+            )
 
 
 def find(project: Project, found: Found) -> None:
     kustomize = Kustomize(project)
     by_file: dict[str, list[Container]] = {}
+    built: set[str] = set()
     for path in yaml_files(project):
         with found.reading():
             by_file[path] = kustomize.build(path)
+            built.update(_built_by_skaffold(project, path))
     for container in (c for path, listed in by_file.items() if path not in kustomize.parts for c in listed):
         image = expand_or_unknown(container.image, lambda _: None)  # filled in by envsubst or Flux
         use = Use(
@@ -22,5 +37,5 @@ def find(project: Project, found: Found) -> None:
             (container.name,),
             always_pulled="/" in image.text,
         )
-        (found.uses if container.is_pulled else found.own).append(use)
+        (found.uses if container.is_pulled and image.text not in built else found.own).append(use)
         found.files.add(container.place.path)
