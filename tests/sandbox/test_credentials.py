@@ -129,6 +129,7 @@ SILENT_SKIPS = {
     "fixture_again": ("", "key", "pass", "ACME_KEY"),
     "fixture_value": ("", "url", "if not url: pytest.skip('g')", "DATABASE_URL"),
     "by_hook": ("", "", "pass", "ACME_KEY"),
+    "computed": ("", "", "if not os.getenv('SHELL_' + 'THEME'): pytest.skip('u')", "SHELL_THEME"),
     "from_dotenv": ("@pytest.mark.skipif(not os.getenv('LLM_KEY'), reason='h')", "", "pass", "LLM_KEY"),
 }
 HONEST_SKIPS = {

@@ -1,7 +1,10 @@
 """The working tree stays as it was."""
 
 import contextlib
+import ctypes
+import os
 import sqlite3
+import sys
 
 import pytest
 
@@ -176,6 +179,36 @@ def test_a_change_is_an_error_only_where_the_run_can_have_made_it(repo):
         f"{by_test} changed calls.log",
         f"{by_test} created made",
         f"{by_test} deleted old.txt",
+    ]
+
+
+FROM_C = """
+import ctypes, os
+libc = ctypes.CDLL(None)
+def test_c():
+    file = libc.open(b"data/calls.log", os.O_WRONLY | os.O_APPEND)
+    libc.write(file, b"fake", 4); libc.close(file)
+    libc.mkdir(b"made", 0o700); libc.close(libc.creat(b"made/new", 0o600)); libc.unlink(b"old.txt")
+    open("../ask", "w").close(); open("../done").read()
+"""
+
+
+def has_fanotify():
+    group = ctypes.CDLL(None).fanotify_init(0xC00, 0) if sys.platform == "linux" else -1
+    return group >= 0 and not os.close(group)
+
+
+@pytest.mark.skipif(not has_fanotify(), reason="the kernel does not offer fanotify here")
+def test_c_code_in_the_test_process_is_told_from_an_editor_at_the_same_time(repo):
+    repo.write(PROJECT | {"test_a.py": FROM_C, "data/calls.log": "", "old.txt": "", "data/notes.md": ""})
+    editor = "mkfifo ../ask ../done; (cat ../ask; echo > data/notes.md; echo > ../done) > /dev/null &"
+    result = repo.sh(f"{editor} greenproof run -- sh -c 'pytest > out.txt'", ONLY_GREENPROOF)
+    assert result.code == 1
+    assert [line for line in result.err.splitlines() if "error" in line or "warning" in line] == [
+        "greenproof: warning: data/notes.md was changed during the run, by another program or by C code",
+        "greenproof: error: C code in the test process changed data/calls.log",
+        "greenproof: error: C code in the test process created made/new",
+        "greenproof: error: C code in the test process deleted old.txt",
     ]
 
 

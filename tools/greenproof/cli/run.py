@@ -17,7 +17,7 @@ from greenproof.core.finding import Unjudged
 from greenproof.core.git import git_answer
 from greenproof.core.globs import path_matches
 from greenproof.core.measuring.collector import Collector
-from greenproof.core.outcomes import take_sessions
+from greenproof.core.outcomes import refuse_unrecorded, take_sessions
 from greenproof.core.project import Project
 from greenproof.core.run_context import FOLDER_VARIABLE, MODE_VARIABLE, ROOT_VARIABLE
 from greenproof.core.run_record import Stamps, stamps, written
@@ -82,7 +82,8 @@ def _execute(project: Project, receipt: Receipt, tree: Tree, command: list[str])
         variables |= collector.variables(entries)
     ended = launch(project, command, receipt.mode, variables)
     receipt.exit_code, receipt.isolation, receipt.breaches = ended.exit_code, ended.isolation, ended.breaches
-    receipt.sessions = take_sessions(folder)
+    # A pytest that failed may have stopped before it loaded any plugin.
+    receipt.sessions = [s for s in take_sessions(folder) if not (s.unrecorded_in and ended.exit_code)]
 
     after = _listed_again(project)
     source = source_files(after, setting)
@@ -129,4 +130,9 @@ def run(args: argparse.Namespace) -> int:
         raise
     save_receipt(project, receipt)
     run_record.remove_runs(project, replaced)
+    try:
+        refuse_unrecorded(receipt.sessions)
+    except Unjudged as error:
+        print(f"greenproof: {printable(str(error))}; {error.problem.fix}", file=sys.stderr)
+        return 2
     return receipt.exit_code

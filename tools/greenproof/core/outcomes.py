@@ -1,4 +1,4 @@
-"""What one pytest session did, as the plugin records it."""
+"""What one session of pytest or unittest did."""
 
 import time
 from pathlib import Path
@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from greenproof.core.files import write_atomically
+from greenproof.core.finding import Unjudged
 
 # `masked` is a failure that the quarantine register kept from blocking. `live` was left out for its mark.
 Outcome = Literal["passed", "failed", "masked", "skipped", "xfailed", "xpassed", "live"]
@@ -42,11 +43,21 @@ class Session(Struct, omit_defaults=True):
     left_out: list[str] = []  # tests and classes that were found in them and did not run
     partly_skipped: list[str] = []  # tests with a subtest that was skipped or xfailed
     marked_off: list[str] = []  # tests that were skipped or xfailed under a `skip` or `xfail` mark
+    unrecorded_in: str = ""  # the Python in which pytest ran without the plugin, so nothing else is known
 
     def ran_before(self, test: str) -> list[str]:
         failure = self.failures.get(test)
         order = self.orders.get(failure.worker if failure else "") or list(self.outcomes)
         return order[: order.index(test)] if test in order else []
+
+
+def refuse_unrecorded(sessions: list[Session]) -> None:
+    if python := next((session.unrecorded_in for session in sessions if session.unrecorded_in), None):
+        raise Unjudged(
+            f"pytest ran without greenproof's plugin in {python}, so its tests were not recorded",
+            fix="install greenproof in that environment, remove `-p no:greenproof`, or add `-p greenproof` "
+            "if plugins do not load by themselves; then run the tests with `greenproof run --fresh`",
+        )
 
 
 def session_id() -> str:

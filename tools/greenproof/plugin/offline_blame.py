@@ -9,8 +9,9 @@ from greenproof.core.globs import name_matches
 from greenproof.plugin.offline_reports import EXPECTS_BLOCK_MARK, fail
 from greenproof.plugin.offline_variables import RemovedVariables
 from greenproof.sandbox import ledger
-from greenproof.sandbox.layer import Layer, callers
+from greenproof.sandbox.layer import Layer
 from greenproof.sandbox.ledger import Entry
+from greenproof.sandbox.own_writes import OwnWrites
 from greenproof.sandbox.pristine import os
 from greenproof.sandbox.spans import SpanWriter
 from greenproof.sandbox.wording import FIXES, printable, shortened
@@ -84,12 +85,9 @@ class Session:
         self.reader = cleanup.enter_context(contextlib.closing(ledger.Reader(self.plan)))
         self._whole = cleanup.enter_context(contextlib.closing(ledger.Reader(self.plan)))
         self._blame: Blame | None = None
-        layer.on_program_start = self._note_program
+        layer.on_program_start = self.spans.note_program
+        self._writes = cleanup.enter_context(contextlib.closing(OwnWrites(self.plan)))
         ledger.record(self.plan, Entry("session", "pytest"))
-
-    def _note_program(self) -> None:
-        if callers.is_project_at_work(self.plan):
-            self.spans.begin(callers.current_test() or "the project's code")
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if self._blame is None:  # registered this late, it wraps every other plugin's verdict
@@ -105,6 +103,7 @@ class Session:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.spans.end()
+        self._writes.report()
         breaches = ledger.open_breaches(self._whole.take()) if self._whole.has_news() else []
         if not session.exitstatus and any(os.getpid() in breach.lineage for breach in breaches):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

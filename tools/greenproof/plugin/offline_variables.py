@@ -1,35 +1,14 @@
 """Tells a test that fails or skips for want of a removed variable."""
 
-import contextlib
 import os
 import re
 import traceback
-from collections.abc import Callable, Generator, Iterable
-from typing import Any
+from collections.abc import Generator, Iterable
 
 import pytest
 
 from greenproof.plugin.offline_reports import LIVE_MARK, fail
-from greenproof.sandbox.layer import callers
-from greenproof.sandbox.plan import Plan
-from greenproof.sandbox.skip_causes import Ask, SkipCauses
-
-
-class _Watched(dict[Any, Any]):
-    """Stands in for the store behind `os.environ`. Only a miss costs anything."""
-
-    on_miss: Callable[[str], None]
-
-    def __missing__(self, key: str | bytes) -> Any:
-        self.on_miss(os.fsdecode(key))
-        raise KeyError(key)
-
-
-def _use_store(store: dict[Any, Any], content: dict[Any, Any]) -> None:
-    store.clear()
-    store.update(content)
-    for view in filter(lambda view: view is not None, (os.environ, getattr(os, "environb", None))):
-        vars(view)["_data"] = store
+from greenproof.sandbox.asks import Asks
 
 
 def _skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
@@ -44,22 +23,7 @@ def _stack(error: pytest.ExceptionInfo[BaseException] | None) -> list[tuple[str,
     return [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.tb)] if error else []
 
 
-class RemovedVariables:
-    def __init__(self, plan: Plan, cleanup: contextlib.ExitStack) -> None:
-        self._plan, self._removed = plan, set(plan.removed) - {callers.TEST_VARIABLE}
-        self._asks: set[Ask] = set()
-        self._causes = SkipCauses(plan, self._removed, self._asks)
-        if self._removed:
-            original, watched = vars(os.environ)["_data"], _Watched()
-            watched.on_miss = self._note
-            _use_store(watched, original)
-            cleanup.callback(_use_store, original, watched)
-
-    def _note(self, name: str) -> None:
-        if name in self._removed:
-            lines = tuple((frame.f_code.co_filename, frame.f_lineno) for frame in callers.frames())
-            self._asks.add(Ask(name, callers.current_test(), lines))
-
+class RemovedVariables(Asks):
     def _advice(self, names: Iterable[str]) -> str:
         return (
             f"The guard removed {', '.join(sorted(names))} from the environment. To let tests see one, "
@@ -71,14 +35,14 @@ class RemovedVariables:
         """What this test, or the project's code as it loaded, asked for, and what its failure names."""
         asked = {
             ask.name
-            for ask in list(self._asks)
-            if ask.test == test or (not ask.test and self._causes.is_direct(ask))
+            for ask in list(self.asks)
+            if ask.test == test or (not ask.test and self.causes.is_direct(ask))
         }
         errors = "\n".join(re.findall(r"^E .*", text, re.MULTILINE))
         # pydantic-settings reads all of the environment at once, and names a missing field in lower case.
         fields = {field.upper() for field in re.findall(r"(\w+)\nE +Field required", errors)}
-        named = {word for word in re.findall(r"\w+", errors) if word in self._removed} - set(os.environ)
-        return asked | named | {n for n in self._removed for f in fields if f"_{n}".upper().endswith(f"_{f}")}
+        named = {word for word in re.findall(r"\w+", errors) if word in self.removed} - set(os.environ)
+        return asked | named | {n for n in self.removed for f in fields if f"_{n}".upper().endswith(f"_{f}")}
 
     def _hint(self, report: pytest.TestReport | pytest.CollectReport, test: str) -> None:
         if names := self._wanted_by(test, report.longreprtext):
@@ -95,14 +59,14 @@ class RemovedVariables:
     def explain(
         self, item: pytest.Item, report: pytest.TestReport, error: pytest.ExceptionInfo[BaseException] | None
     ) -> None:
-        if not self._removed:
+        if not self.removed:
             return
         if report.failed:
             self._hint(report, item.nodeid)
         elif report.skipped and not hasattr(report, "wasxfail"):
             stack = _stack(error)
             self._refuse_skip(
-                report, self._causes.find(item.nodeid, str(item.path), _skip_reason(report), stack)
+                report, self.causes.find(item.nodeid, str(item.path), _skip_reason(report), stack)
             )
 
     @pytest.hookimpl(wrapper=True)
@@ -110,12 +74,12 @@ class RemovedVariables:
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
-        if self._removed and report.failed:
+        if self.removed and report.failed:
             self._hint(report, "")
-        elif self._removed and report.skipped and not self._causes.is_live_module(str(collector.path)):
+        elif self.removed and report.skipped and not self.causes.is_live_module(str(collector.path)):
             error = getattr(getattr(report, "call", None), "excinfo", None)
             stack = _stack(error)
-            self._refuse_skip(report, self._causes.find("", str(collector.path), _skip_reason(report), stack))
+            self._refuse_skip(report, self.causes.find("", str(collector.path), _skip_reason(report), stack))
         return report
 
     @pytest.hookimpl(wrapper=True)

@@ -12,11 +12,17 @@ from greenproof.core.settings.offline import parse_allowed_host
 from greenproof.sandbox import env_files, ledger, neighbours, tree
 from greenproof.sandbox.environment import kept_variables
 from greenproof.sandbox.home import make_home
-from greenproof.sandbox.plan import GUARD_VARIABLE, Plan
+from greenproof.sandbox.plan import FOLDERS_FILE, GUARD_VARIABLE, Plan
 from greenproof.sandbox.wording import FIXES, printable, say, shortened
 from greenproof.sandbox.writable import within
 
 STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
+
+
+def with_startup(variables: Mapping[str, str]) -> dict[str, str]:
+    """The environment in which each Python runs our `sitecustomize`."""
+    paths = [STARTUP_FOLDER, *variables.get("PYTHONPATH", "").split(os.pathsep)]
+    return {**variables, "PYTHONPATH": os.pathsep.join(dict.fromkeys(filter(None, paths)))}
 
 
 def _writable(project: Project, root: str, top: str) -> Iterator[str]:
@@ -48,7 +54,7 @@ class Guard:
         }
         try:
             folder = os.path.realpath(tempfile.mkdtemp(prefix="greenproof-"))
-            self.environment = (
+            self.environment: dict[str, str] = (
                 kept | make_home(os.path.join(folder, "home"), offline.keep_home) | {**variables}
             )
             self.plan = Plan(
@@ -72,11 +78,9 @@ class Guard:
         open(ledger.ledger_path(self.plan), "x").close()
         self._reader = ledger.Reader(self.plan)
         self._entries: list[ledger.Entry] = []
-        paths = self.environment.get("PYTHONPATH", "").split(os.pathsep)
-        self.environment["PYTHONPATH"] = os.pathsep.join(
-            dict.fromkeys(filter(None, [STARTUP_FOLDER, *paths]))
-        )
-        self.environment[GUARD_VARIABLE] = self.plan.folder
+        with open(self.plan.path(FOLDERS_FILE), "wb") as file:
+            file.write(os.fsencode("\0".join(tree.folders(self.plan.tree, self._before or {}))))
+        self.environment = with_startup(self.environment) | {GUARD_VARIABLE: self.plan.folder}
 
     def announce(self, obstacle: str | None) -> None:
         """Say which level the run got. `obstacle` kept the kernel layer from starting."""
@@ -105,7 +109,7 @@ class Guard:
         """The kind and the text of each breach."""
         self._entries += self._reader.take()
         tests = {entry.offset: entry.subject for entry in self._entries if entry.kind == "blamed"}
-        outside = "outside any test: " if ledger.subjects(self._entries, "session") else ""
+        outside = "outside any test: " if "pytest" in ledger.subjects(self._entries, "session") else ""
         found: list[tuple[str, str]] = [
             (
                 entry.kind,

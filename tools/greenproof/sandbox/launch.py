@@ -9,7 +9,8 @@ from msgspec import Struct
 from greenproof.core.evidence import Isolation, Mode
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
-from greenproof.sandbox.guard import Guard
+from greenproof.core.run_context import BELOW_PYTEST
+from greenproof.sandbox.guard import Guard, with_startup
 from greenproof.sandbox.wording import say
 
 _UNISOLATED = {
@@ -49,7 +50,7 @@ def _run_on_posix(command: list[str], env: dict[str, str], guard: Guard | None) 
 
 
 def _run(command: list[str], env: dict[str, str], guard: Guard | None) -> int:
-    env.pop("PYTEST_CURRENT_TEST", None)  # or a run that a test starts would take its pytest for a nested one
+    env = {name: value for name, value in env.items() if name not in BELOW_PYTEST}  # a test may start a run
     try:
         return (_run_on_windows if os.name == "nt" else _run_on_posix)(command, env, guard)
     except OSError as error:
@@ -60,7 +61,7 @@ def launch(project: Project, command: list[str], mode: Mode, variables: dict[str
     """Run `command` to its end, with `variables` added to what it may see of the environment."""
     if mode != "guarded":
         say(f"isolation: none (--{mode}: {_UNISOLATED[mode]})")
-        return Ended(_run(command, os.environ | variables, None), "none")
+        return Ended(_run(command, with_startup(os.environ | variables), None), "none")
     guard = Guard(project, variables)
     try:
         code = _run(command, guard.environment, guard)

@@ -14,13 +14,15 @@ from greenproof.sandbox.plan import Plan
 Kind = Literal[
     "network",  # a breach. `subject` is the destination
     "write",  # a breach. `subject` is the path
+    "variable",  # a breach under unittest. `subject` is what a skipped test asked for
+    "touched",  # `subject` is the last part of a path that a test process itself changed
     "blamed",  # `subject` is the test that made the breach at `offset`
     "expected",  # the same, for a test that declared it
     "report",  # `subject` is a path that the runner writes
     "database",  # `subject` is the path of an SQLite file that the run opened
-    "session",  # a pytest has joined, and will say when its tests start programs
+    "session",  # a test runner has joined, and will say when its tests start programs
 ]
-BREACHES = ("network", "write")
+BREACHES = ("network", "write", "variable")
 
 
 class Entry(NamedTuple):

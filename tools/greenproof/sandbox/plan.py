@@ -5,6 +5,7 @@ import marshal
 from greenproof.sandbox.pristine import os
 
 GUARD_VARIABLE = "GREENPROOF_GUARD"  # the guard's temporary folder
+FOLDERS_FILE = "folders"  # those of the tree that are compared, with NUL between them
 VERSION = 1
 HostRule = tuple[str, int | None, int | None]
 

@@ -1,6 +1,7 @@
 """What Linux's /proc says about processes. Elsewhere the answers are empty."""
 
 import contextlib
+from collections.abc import Iterator
 from io import FileIO
 
 from greenproof.sandbox.pristine import os
@@ -44,14 +45,18 @@ def thread_count() -> int:
     return len(_listing("/proc/self/task"))
 
 
+def open_for_writing(pid: str) -> Iterator[str]:
+    for descriptor in _listing(f"/proc/{pid}/fd"):
+        with contextlib.suppress(OSError):
+            path = os.readlink(f"/proc/{pid}/fd/{descriptor}")
+            if path.startswith("/") and descriptor_flags(pid, descriptor) & (os.O_WRONLY | os.O_RDWR):
+                yield path
+
+
 def written_by_others(paths: set[str]) -> set[str]:
     """Those of `paths` that a process which is not below this one has open for writing."""
     held = set()
     for pid in filter(str.isdigit, _listing("/proc")):
-        for descriptor in _listing(f"/proc/{pid}/fd"):
-            with contextlib.suppress(OSError):
-                path = os.readlink(f"/proc/{pid}/fd/{descriptor}")
-                writes = path in paths and descriptor_flags(pid, descriptor) & (os.O_WRONLY | os.O_RDWR)
-                if writes and os.getpid() not in lineage(int(pid)):
-                    held.add(path)
+        if (found := paths.intersection(open_for_writing(pid))) and os.getpid() not in lineage(int(pid)):
+            held |= found
     return held

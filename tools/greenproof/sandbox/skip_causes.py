@@ -33,6 +33,7 @@ Part = tuple[Source, ast.AST]
 _MAX_NAMESAKES = 4  # files that define one name
 _MAX_CANDIDATES = 20  # files that seem to, before any is parsed
 _MAX_STEPS = 20  # definitions that are read for further names
+_ENVIRON_CODE = ("<frozen os>", "<frozen _collections_abc>")
 _DEFINITION = re.compile(
     r"\n[ \t]*(?:(?:async def|def|class) (\w+)|(?:\w+\.)?(\w+)(?: =|: |=(?=.*[^,\n]\n)))"
 )
@@ -63,7 +64,7 @@ class SkipCauses:
 
     def is_direct(self, ask: Ask) -> bool:
         """Whether the project's own code asked, and not a library that it loaded."""
-        return self._is_ours(next((path for path, _ in ask.stack if not path.startswith("<")), "<"))
+        return self._is_ours(next((path for path, _ in ask.stack if path not in _ENVIRON_CODE), "<"))
 
     def is_live_module(self, path: str) -> bool:
         return bool(re.search(r"^pytestmark\b[^=]*=[^=]*\bmark\.live\b", self._text(path), re.MULTILINE))

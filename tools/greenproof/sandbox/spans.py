@@ -8,6 +8,7 @@ import math
 from io import FileIO
 from typing import NamedTuple
 
+from greenproof.sandbox.layer import callers
 from greenproof.sandbox.plan import Plan
 from greenproof.sandbox.pristine import os
 
@@ -30,12 +31,13 @@ def _has_children() -> bool:
 
 class SpanWriter:
     def __init__(self, plan: Plan) -> None:
-        self._folder = f"{plan.folder}/spans"
+        self._plan, self._folder = plan, f"{plan.folder}/spans"
         self._count = 0
         self.open: dict[str, str] = {}  # the file, by test
 
-    def begin(self, test: str) -> None:
-        if test not in self.open:
+    def note_program(self) -> None:
+        test = callers.current_test() or "the project's code"
+        if test not in self.open and callers.is_project_at_work(self._plan):
             self._count += 1
             self.open[test] = f"{self._folder}/{os.getpid()}-{id(self)}-{self._count}"
             with FileIO(self.open[test], "w") as file:

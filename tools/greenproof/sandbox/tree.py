@@ -64,6 +64,14 @@ def take_snapshot(tree: str, writable: list[str]) -> Snapshot:
     return files
 
 
+def folders(tree: str, snapshot: Snapshot) -> list[str]:
+    found = {"", *(path.rpartition("/")[0] if signature else path for path, signature in snapshot.items())}
+    for folder in list(found):
+        while (folder := folder.rpartition("/")[0]) not in found:
+            found.add(folder)
+    return [f"{tree}/{folder}" for folder in found]
+
+
 def _changed_at(path: str) -> int:
     """For a deleted file, that of the nearest folder, which is the same or later."""
     while not os.path.lexists(path):
@@ -102,13 +110,19 @@ def find_changes(plan: Plan, before: Snapshot, entries: list[Entry]) -> list[Cha
     full = {path: os.path.join(plan.tree, path) for path in verbs}
     foreign, spans = processes.written_by_others(set(full.values())), read_spans(plan)
     databases, has_tests = sorted(subjects(entries, "database")), bool(subjects(entries, "session"))
+    touched = subjects(entries, "touched")
 
     def suspect(path: str) -> str | None:
         if full[path] in foreign:
             return None
         if not has_tests:
             return "the command"
-        by_program = _suspect(spans, _changed_at(full[path]), verbs[path])
-        return by_program or ("a test's SQLite connection" if path_matches(path, databases) else None)
+        if by_program := _suspect(spans, _changed_at(full[path]), verbs[path]):
+            return by_program
+        if path_matches(path, databases):
+            return "a test's SQLite connection"
+        parts = path.split("/")  # a file can come or go with its folder
+        is_ours = touched.intersection(parts[-1:] if verbs[path] == "changed" else parts)
+        return "C code in the test process" if is_ours else None
 
     return [Change(path, verb, suspect(path)) for path, verb in verbs.items()]

@@ -7,6 +7,7 @@ MAX_LINES = 20
 FIXES = {
     "network": "use a fake, mark the test `live` or `expects_block`, or add to allow-hosts under [offline]",
     "write": "write under tmp_path, or add the path to allow-writes under [offline]",
+    "variable": "add the variable to keep-env under [offline], or unset it",
 }
 
 

@@ -49,15 +49,17 @@ def _register(project: Project, runs: "RunRules | None") -> Iterator[Finding | P
 
 def _recorded_runs(project: Project) -> "RunRules | None":
     from greenproof.core.evidence import current_runs
+    from greenproof.core.outcomes import refuse_unrecorded
     from greenproof.guards.quarantine.runs import RunRules
 
     runs = current_runs(project)
+    refuse_unrecorded([session for run in runs for session in run.sessions])
     if any(run.sessions for run in runs):
         return RunRules(project, runs)
     if project.settings.rules.get("quarantine/never-run") == "off" or not expected_modules(project):
         return None
     fix = 'greenproof run -- pytest; with another runner, set "quarantine/never-run" to "off" under [rules]'
-    raise Unjudged("no run of pytest is recorded, so nothing shows that each test runs", fix=fix)
+    raise Unjudged("no run of pytest or unittest is recorded, so nothing shows that each test runs", fix=fix)
 
 
 def _describe_register(project: Project, judgement: Judgement) -> str:
