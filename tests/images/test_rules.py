@@ -253,3 +253,15 @@ def test_the_values_of_one_expression_are_one_finding(repo):
 def test_a_container_that_compose_started_takes_no_image(repo):
     source = "from testcontainers.compose import ComposeContainer\nComposeContainer()"
     assert found(repo.write({"a.py": source})) == []
+
+
+def test_in_a_monorepo_the_stack_of_its_own_folder_decides(repo):
+    old = f"postgres:16@{B}"
+    files = {
+        "a/compose.yaml": compose(db=PG),
+        "b/compose.yaml": compose(db=old, cache=REDIS),
+        "a/Dockerfile": f"FROM redis:6@{C}",
+        "a/tests/x.py": f"DB_IMAGE = '{old}'\nCACHE_IMAGE = 'redis:6@{C}'",
+        "shared/Dockerfile": f"FROM {old}",
+    }
+    assert found(repo.write(files)) == ["drift a/tests/x.py:1", "drift a/tests/x.py:2"]

@@ -11,6 +11,7 @@ from greenproof.core.finding import Finding
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
 from greenproof.formats.compose.files import DEFAULT_NAMES, OVERRIDE_NAMES
+from greenproof.formats.dockerfile import has_dockerfile_name
 from greenproof.formats.image_reference import Reference
 from greenproof.guards.images.found import Use
 from greenproof.guards.images.inventory import Entry, Inventory
@@ -89,29 +90,33 @@ def _folder(use: Use) -> str:
     return posixpath.dirname(use.site.path)
 
 
-def _is_main(use: Use) -> bool:
-    """In the file that a plain `docker compose` reads, and not in one for tests."""
-    is_default = posixpath.basename(use.site.path) in DEFAULT_NAMES + OVERRIDE_NAMES
-    return use.is_canonical and is_default and not _FOR_TESTS.search(use.site.path)
+def _is_main(path: str) -> bool:
+    """The file that a plain `docker compose` reads, and not one for tests."""
+    return posixpath.basename(path) in DEFAULT_NAMES + OVERRIDE_NAMES and not _FOR_TESTS.search(path)
 
 
 def _main_twins(entry: Entry, others: list[Entry]) -> list[Entry]:
     """For an image of `compose.ci.yaml` or `tests/compose.yaml`: the main file's, of that service or tag."""
-    if any(_is_main(use) or _SAMPLES.search(use.site.path) for use in entry.uses):
+    if any(_is_main(use.site.path) or _SAMPLES.search(use.site.path) for use in entry.uses):
         return []
     folders = {"" if _FOR_TESTS.search(use.site.path) else _folder(use) for use in entry.uses}
-    main = [e for e in others if any(_is_main(use) and _folder(use) in folders for use in e.uses)]
+    main = [e for e in others if any(_is_main(use.site.path) and _folder(use) in folders for use in e.uses)]
     same_tag = [e for e in main if e.reference and entry.reference and e.reference.tag == entry.reference.tag]
     return same_tag or [e for e in main if not set(e.services).isdisjoint(entry.services)]
 
 
-def _speaks_for(canonical: Entry, entry: Entry) -> bool:
-    """A compose file among samples says nothing about what is outside its folder."""
-    return any(
-        not _SAMPLES.search(use.site.path)
-        or any(u.site.path.startswith(f"{_folder(use)}/") for u in entry.uses)
-        for use in canonical.uses
-    )
+def _is_above(folder: str, entry: Entry) -> bool:
+    return not folder or any(use.site.path.startswith(f"{folder}/") for use in entry.uses)
+
+
+def _speaking_for(entry: Entry, canonical: list[Entry], homes: set[str]) -> list[Entry]:
+    """A compose file in another folder counts unless it is a sample, or the entry's own stack decides."""
+    above = [e for e in canonical if any(_is_above(_folder(use), entry) for use in e.uses)]
+    own = {home for home in homes if _is_above(home, entry)}
+    is_build = all(has_dockerfile_name(use.site.path) for use in entry.uses)
+    if own and (is_build or any(_folder(use) in own for e in above for use in e.uses)):
+        return above
+    return [e for e in canonical if e in above or not all(_SAMPLES.search(use.site.path) for use in e.uses)]
 
 
 def _compared(entry: Entry, options: list[list[Entry]]) -> Comparison | None:
@@ -135,7 +140,7 @@ def compare(project: Project, inventory: Inventory) -> dict[Entry, Comparison]:
             twins[entry] = [] if is_listed else _main_twins(entry, entries)
             if not twins[entry]:
                 settled[repository].append(entry)
-    comparisons = {}
+    comparisons, homes = {}, {posixpath.dirname(path) for path in inventory.files if _is_main(path)} - {""}
     for entry in inventory.entries:
         options = [
             [e for e in by_service[name] if not twins.get(e)] for name in bound_services(project, entry)
@@ -143,7 +148,8 @@ def compare(project: Project, inventory: Inventory) -> dict[Entry, Comparison]:
         if not options and entry.is_canonical:
             options = [twins.get(entry, [])]
         elif not options and entry.reference:
-            options = [[e for e in settled[entry.reference.repository] if is_listed or _speaks_for(e, entry)]]
+            runs = settled[entry.reference.repository]
+            options = [runs if is_listed or not runs else _speaking_for(entry, runs, homes)]
         if comparison := _compared(entry, options):
             comparisons[entry] = comparison
     return comparisons
