@@ -17,6 +17,7 @@ from greenproof.formats.shell.syntax import (
 from greenproof.formats.shell.text import caused_by, cut, locate, without
 
 WORD_ENDS = " \t\n;&|<>()"
+_PLAIN_WORD = re.compile(r"[\w./:=,-]+(?=[ \t\n;&|)]|\Z)", re.ASCII)  # most are, and need no more work
 _NAME = re.compile(r"[A-Za-z_]\w*|[\d@*#?$!-]", re.ASCII)
 _BRACED_NAME = re.compile(r"([#!](?=[\w@*]))?(\w+|[@*#?$!-])", re.ASCII)
 _OPERATOR = re.compile(r":?[-=+?]|##?|%%?|/[/#%]?|\^\^?|,,?|:|")
@@ -72,6 +73,8 @@ class Scanner:
 
     def word(self) -> Parts:
         start = self.position
+        if self.match(_PLAIN_WORD):
+            return (Literal(self.since(start), False),)
         if self.take("<(") or self.take(">("):
             body = self.nested()
             return (Substitution(self.since(start), True, body, as_file=True),)
