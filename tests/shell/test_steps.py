@@ -159,3 +159,9 @@ def test_a_script_that_two_paths_reach_keeps_their_answers_apart(repo):
     script = 'if [ "$X" = a ]; then :; fi; sh t.sh || ward; if [ "$X" = a ]; then pytest a; else pytest b; fi'
     found = commands(repo.write({CI: workflow(steps=f"- run: {script}"), "t.sh": "pytest c"}))
     assert {str(c) for c in found if c.is_test} == {"pytest a", "pytest b", "pytest c", "ward"}
+
+
+def test_each_leg_keeps_the_variables_that_steer_its_tests(repo):
+    job = "env: {PYTEST_ADDOPTS: '${{ matrix.extra }}'}\nstrategy: {matrix: {extra: [-q, --reruns 2]}}"
+    found = commands(repo.write({CI: workflow(job, "- run: pytest")}))
+    assert [command.env["PYTEST_ADDOPTS"].text for command in found] == ["-q", "--reruns 2"]

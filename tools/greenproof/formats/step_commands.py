@@ -18,7 +18,7 @@ from greenproof.formats.actions.model import Job, Step, Workflow
 from greenproof.formats.actions.values import UNKNOWN
 from greenproof.formats.shell.glance import may_run_watched
 from greenproof.formats.shell.journal import word_at
-from greenproof.formats.shell.results import Outcome
+from greenproof.formats.shell.results import Command, Outcome
 from greenproof.formats.shell.script import Script, filled, with_gaps, written
 from greenproof.formats.shell.step import follow
 from greenproof.formats.shell.text import is_known
@@ -26,7 +26,8 @@ from greenproof.formats.shell.tree import KINDS, WORKSPACE, Tree
 from greenproof.formats.steps import Listing, WorkflowListing, action_of, callee_of
 from greenproof.formats.yaml_tree import Node
 
-_READ_BY_PROGRAMS = "PYTEST_ADDOPTS MAKEFLAGS TOXENV IFS OLDPWD"
+_READ_BY_PROGRAMS = "MAKEFLAGS TOXENV IFS OLDPWD"
+_STEERS_TESTS = re.compile("PYTEST|GREENPROOF|RECORD|VCR|CASSETTE")
 _COMPUTED_NAME = re.compile(r"\$\{!|\$[({]\w*\$|\$\((?:call|value) |\{env:\w*\{|\b(?:eval|jq)\b")
 
 
@@ -75,7 +76,14 @@ def _may_read(project: Project, script: Script, outcome: Outcome, names: list[st
     tree = Tree(project)
     files = (tree.text(f"{WORKSPACE}/{path}") for path, stamp in outcome.reads.items() if stamp not in KINDS)
     texts = (_READ_BY_PROGRAMS, script.text, *script.env.values(), *filter(None, files))
-    return any((read := _names_in(project, text)) is None or not read.isdisjoint(names) for text in texts)
+    return any(map(_STEERS_TESTS.search, names)) or any(
+        (read := _names_in(project, text)) is None or not read.isdisjoint(names) for text in texts
+    )
+
+
+def _identity(command: Command) -> Hashable:
+    steering = [(name, word.text) for name, word in command.env.items() if _STEERS_TESTS.search(name)]
+    return (command.place, command.argv, command.wrappers, command.cwd, *steering)
 
 
 class _Lister:
@@ -189,7 +197,7 @@ class _Lister:
         )
         if id(outcome) not in listed:
             listed.add(id(outcome))
-            new = [(c, (c.place, c.argv, c.wrappers, c.cwd)) for c in outcome.commands]
+            new = [(command, _identity(command)) for command in outcome.commands]
             listing.commands += [command for command, identity in new if identity not in listed]
             listed.update(identity for _, identity in new)
             listing.problem = listing.problem or outcome.problem
