@@ -363,7 +363,9 @@ def test_the_jq_worker_bounds_its_results(program, expected, monkeypatch):
         ("[[ $A = +(a|aa) || $A = *a*a*a*a*a*a*a*a*a*a*a*a*c ]]", "fails"),
         ("test ${A##+(a|aa)}${A/%+(a|aa)b/c} = bc", "passes"),
         (r"echo abab | grep '\(ab\)\1'", "passes"),
+        (r"echo v12 | grep -oP '(?<=v)\d+'", "passes"),
         (r"echo $A | grep -E '^(a+)+\1$'", "unknown"),
+        (r"[[ $A = !(+(a|aa)) ]]", "unknown"),
     ],
 )
 def test_no_pattern_backtracks_without_end(tmp_path, script, expected):

@@ -13,7 +13,7 @@ from greenproof.formats.shell.expansion import MAX_WORDS
 from greenproof.formats.shell.patterns import from_posix, matcher
 from greenproof.formats.shell.scanner import unescape
 from greenproof.formats.shell.state import State
-from greenproof.formats.shell.text import UNKNOWN, Origin, derived, is_known, unknown
+from greenproof.formats.shell.text import UNKNOWN, Origin, TooMuch, derived, is_known, unknown
 
 Result = tuple[int, str]
 _GREP_NAMES = {
@@ -173,7 +173,7 @@ def run_filter(call: Call, name: str) -> list[State]:
     try:
         files = [call.path(word) for word in call.arguments if name == "cat" and word[:1] != "-"]
         return call.done(*_TOOLS[name](call)) + call.mishap(not all(map(call.is_there, files)))
-    except (ValueError, LookupError, getopt.GetoptError, re.error):
+    except (ValueError, LookupError, getopt.GetoptError, re.error, TooMuch):
         output = _unknown_output(call)
         failed = name in _JUDGES and not decide(call.state, "is successful", bool, output)
         return call.done(int(failed), output)

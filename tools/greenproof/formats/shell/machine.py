@@ -106,7 +106,8 @@ class Machine:
         for end, text in self.captured(part.body, start, frame):
             end = replace(end.losing("substitution"), shell=state.shell)
             if part.as_file:
-                name = f"/dev/fd/{id(part)}"
+                place = self.journal.place(part.written)
+                name = f"/dev/fd/{place.line}{place.column:03}"
                 found.append((end.with_file(name, text).ending(state.status), name))
             else:
                 found.append((end, text.rstrip("\n")))

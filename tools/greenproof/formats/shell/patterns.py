@@ -16,7 +16,7 @@ _BRACKET = r"\[[!^]?\]?(?:\[:\w+:\]|[^\]])*\]"
 def matcher(regex: str, text: str, flags: str = "") -> re.Pattern[str]:
     """To try on `text`. Python backtracks, so it gets only what cannot take long, and RE2 the rest."""
     regex = f"(?{flags}){regex}" if flags else regex
-    pattern, shape = re.compile(regex), re.sub(r"\\.|\[\^?.(?:\\.|[^\]])*\]|(?<=\()\?", "", regex)
+    pattern, shape = re.compile(regex), re.sub(r"\\.|\[\^?.(?:\\.|[^\]])*\]|(?<=\()\?", "x", regex)
     repeats, branches = len(re.findall(r"[*+{]", shape)), len(re.findall(r"[|?]", shape))
     if not re.search(r"\)[*+{]", shape) and (len(text) + 1) ** (repeats + 1) * 2**branches < _MAX_TRIES:
         return pattern
