@@ -83,9 +83,9 @@ LEAKS = {
     "query": (tape(uri=f"{URL}?page=2&key={OPAQUE}"), "`key` in request 1 > URL"),
     "signed URL": (tape({"url": f"{URL}?sv=2024&sig={quote(b64(noise(32)), safe='')}"}), "a URL's signature"),
     "URL in a URL": (tape(uri=f"{URL}?next=" + quote(f"/a?api_key={OPAQUE}", safe="")), "percent-encoding"),
-    "URL login": (tape(uri=f"https://ann:{OPAQUE}@api.example.com/"), "a password in a URL"),
+    "URL login": (tape(uri=f"https://user:{OPAQUE}@api.example.com/"), "a password in a URL"),
     "URL user": (tape(uri=f"https://{OPAQUE}@api.example.com/"), "a token in a URL"),
-    "form": (tape(send=urlencode({"user": "ann", "password": "p@ss w0rd/+"})), "`password` in request 1"),
+    "form": (tape(send=urlencode({"user": "user", "password": "p@ss w0rd/+"})), "`password` in request 1"),
     "nested form": (tape(send=urlencode({"user[password]": OPAQUE})), "`password`"),
     "JSON in a form": (tape(send=urlencode({"payload": LOGIN})), "percent-encoding"),
     "all percent": (tape("".join(f"%{byte:02X}" for byte in TOKEN.encode())), f"{IN} > percent-encoding"),
@@ -259,7 +259,7 @@ CLEAN = {
     ),
     "masked key": tape({"message": "Incorrect API key provided: sk-proj-****abcd."}),
     "log probabilities": tape(
-        sse({"token": word, "logprob": -0.1} for word in ("Hello", "ann", "@", "b.com"))
+        sse({"token": word, "logprob": -0.1} for word in ("Hello", "user", "@", "b.com"))
     ),
     "embedding": tape(
         {"data": [{"embedding": b64(noise(60_000))}, {"embedding": [float(f"0.{CARD}"), 1e22]}]}
@@ -275,7 +275,7 @@ CLEAN = {
     "nobody's addresses": tape(
         "a@example.com b@mail.example.org c@shop.test logo@2x.png git@github.com support@a.io"
     ),
-    "records": tape("\n".join(json.dumps({"text": f"{name}@example.com"}) for name in ("ann", "bob"))),
+    "records": tape("\n".join(json.dumps({"text": f"{name}@example.com"}) for name in ("user", "other"))),
     "nobody's phones": tape("+1 202 555 0142, (800) 236-7890, +44 7700 900123, 123-456-7890, 4152367890"),
     "numbers": tape("2026-01-05 10:00:00+01:00 +12.3456789012 1e+2345678901 978-316-1484-100 +1767607200"),
     "test cards": tape("4242 4242 4242 4242, 4111111111111111 and 378282246310005"),

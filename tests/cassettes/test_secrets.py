@@ -26,7 +26,7 @@ PEM = "-----BEGIN RSA PRIVATE" + f" KEY-----\n{b64(noise(48))}\n-----END RSA PRI
         (f"postgres://app:{OPAQUE}@db/app", "a password in a URL"),
         (f"Bearer {OPAQUE}", "a bearer token"),
         (f"Bearer {TOKEN}", "a GitHub token"),
-        (f"Basic {b64('ann:' + OPAQUE)}", "a Basic credential"),
+        (f"Basic {b64('user:' + OPAQUE)}", "a Basic credential"),
         ("task-" + made_up(40), None),
         ("gh" + "p_" + "x" * 36, None),
         ("AK" + "IAIOSFODNN7EXAMPLE", None),

@@ -129,7 +129,7 @@ def test_masking_is_exact_and_a_later_try_fails(repo, options):
     ]
     assert session.revision == repo.git("rev-parse", "HEAD")
 
-    assert "test_call_masked: failed, not blocking (assert 0); @ana until" in result.out
+    assert "test_call_masked: failed, not blocking (assert 0); @team until" in result.out
     assert "test_shared_setup_failed: BLOCKS" in result.out
     assert "test_passed expires in 2 days" in result.out
     assert re.search(r"test_expired_failed expired 1 day ago.*masks nothing", result.out)
@@ -162,12 +162,12 @@ def test_a_second_pytest_in_one_run_cannot_pass_what_the_first_failed(repo):
 
 def test_add_needs_only_a_reason_after_a_failure_and_its_repro_fails(repo):
     source = "import random\ndef test_ok(): random.random()\ndef test_flaky(): assert not random.random()"
-    repo.write(SUITE | {"tests/test_a.py": source, "CODEOWNERS": "* @all\n/tests/ @ana"}).commit()
+    repo.write(SUITE | {"tests/test_a.py": source, "CODEOWNERS": "* @all\n/tests/ @team"}).commit()
     first = repo.sh("PYTHONHASHSEED=77 pytest", UNISOLATED)
     assert repo.cli("quarantine", "add", "test_a.py::test_flaky", "--reason", "Dice", cwd="tests").code == 0
 
     added = listed(repo)[TEST]
-    assert (added.owner, added.evidence.seed) == ("@ana", 77)
+    assert (added.owner, added.evidence.seed) == ("@team", 77)
     assert (added.evidence.trace, added.first_seen) == (
         "tests/test_a.py:3, in call",
         repo.git("rev-parse", "HEAD")[:12],

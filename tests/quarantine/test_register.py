@@ -77,7 +77,7 @@ def test_entries_about_to_expire_are_facts(repo, day):
     facts = check(repo, entry(expires=2), entry("tests/test_a.py::test_ok", expires=8)).area("quarantine")[
         "facts"
     ]
-    assert facts["expiring"] == [{"id": TEST, "owner": "@ana", "expires": str(day(2)), "days_left": 2}]
+    assert facts["expiring"] == [{"id": TEST, "owner": "@team", "expires": str(day(2)), "days_left": 2}]
 
 
 SOURCE = """

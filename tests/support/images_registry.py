@@ -14,8 +14,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from support.images import real_program
 
-USER, PASSWORD = "ana", "open-sesame"
-HTPASSWD = "ana:$2b$04$LkDWVrIGnRYO21Ox4ndEVeIGmeIM46YBa5pOnpBuIIS6dRaIyFjle"
+USER, PASSWORD = "reader", "open-sesame"
+HTPASSWD = "reader:$2b$04$LkDWVrIGnRYO21Ox4ndEVeIGmeIM46YBa5pOnpBuIIS6dRaIyFjle"
 LOGIN = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 OCI = ("application/vnd.oci.image.index.v1+json", "application/vnd.oci.image.manifest.v1+json")
 DOCKER = tuple(f"application/vnd.docker.distribution.manifest.{kind}v2+json" for kind in ("list.", ""))

@@ -17,7 +17,7 @@ UNISOLATED = QUICK | {"GREENPROOF_MODE": "unguarded"}
 
 def entry(test=TEST, **changes):
     """A date is a number of days from today, and None leaves a field out."""
-    fields = {"id": test, "owner": "@ana", "reason": "Races", "cause": "order", "first-seen": "3f2a9c1"}
+    fields = {"id": test, "owner": "@team", "reason": "Races", "cause": "order", "first-seen": "3f2a9c1"}
     fields |= {"evidence": {"seed": 1}, "repro": "pytest", "added": -3, "expires": 10}
     fields |= {name.replace("_", "-"): value for name, value in changes.items()}
     for name in ("added", "expires"):

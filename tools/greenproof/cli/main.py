@@ -1,5 +1,7 @@
 """The entry point, and the one place where an error becomes an exit code."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -34,7 +36,11 @@ def _report(error: Exception) -> int:
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        # The process is ours. Its trees are many small objects and no garbage, so collecting is wasted time.
+        gc.set_threshold(100_000, 50, 100)
+        atexit.register(gc.freeze)
     if argv == ["--version"]:
         print(VERSION)
         return 0
