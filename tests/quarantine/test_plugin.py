@@ -122,7 +122,8 @@ def test_masking_is_exact_and_a_later_try_fails(repo, options):
         assert re.findall(r"(?:_|\b)(passed|masked|failed|xfailed|live)", test)[-1] == outcome, test
         assert test.startswith("tests/")
     assert session.left_out == ["tests/test_others.py::test_left_out"]
-    assert session.partly_skipped == ["tests/test_listed.py::Old::test_subtests_masked"]
+    has_subtests = pytest.version_tuple >= (9,)
+    assert session.partly_skipped == ["tests/test_listed.py::Old::test_subtests_masked"] * has_subtests
     assert session.skipped_paths == ["tests/test_optional.py"]
     assert session.ran_before("tests/test_listed.py::test_call_masked") == [
         "tests/test_listed.py::test_passed"

@@ -1,7 +1,6 @@
 """Counting one file with coverage.py, through its public API and with nothing excluded."""
 
 import contextlib
-import functools
 import gc
 import io
 import os
@@ -81,7 +80,16 @@ def plain_coverage(patterns: Patterns) -> "Coverage":
     return coverage
 
 
-_shared_coverage = functools.cache(plain_coverage)
+_shared: dict[Patterns, tuple["Coverage", str]] = {}  # each with the file that it was last asked about
+
+
+def _coverage_for(file: str, patterns: Patterns) -> "Coverage":
+    """coverage.py 7.13 remembers its last analysis, and would give it again for other arcs or bytes."""
+    coverage, last = _shared.get(patterns, (None, file))
+    if coverage is None or last == file:
+        coverage = plain_coverage(patterns)
+    _shared[patterns] = coverage, file
+    return coverage
 
 
 @contextlib.contextmanager
@@ -127,13 +135,14 @@ def _ask(
     arcs: list[Arc],
     patterns: Patterns,
 ) -> T:
-    coverage, file = _shared_coverage(patterns), os.path.realpath(root / path)
+    file = os.path.realpath(root / path)
+    coverage = _coverage_for(file, patterns)
     try:
         coverage.get_data().add_arcs({file: arcs})
         with _quietly_and_quickly():
             answer = report(coverage, file)
     except Exception as error:
-        _shared_coverage.cache_clear()
+        _shared.clear()
         parse_python(path, data)  # which names the line, if it is the syntax
         cause = str(error).replace(file, path) or type(error).__name__
         raise Unjudged(f"coverage.py cannot analyse this: {cause}", Place(path)) from None
