@@ -45,12 +45,17 @@ def called(on=None, **jobs):
     return {"lib.yml": workflow({"workflow_call": on}, **jobs)}
 
 
+def checkout(**inputs):
+    return step(uses="actions/checkout@v7", given=inputs)
+
+
 def case(files, verdict, says="", more=""):
     return files, verdict, says, REQUIRED + more
 
 
 X = "./.github/actions/x"
 RESULT = {"R": "${{ needs.test.result }}"}
+RESULTS = "${{ join(needs.*.result, ' ') }}"
 CASES = {
     # Gates
     "strict": case(behind(gate()), "pass"),
@@ -517,7 +522,11 @@ CASES = {
         "on merge_group",
         "merge-queue = true",
     ),
-    "base's code": case(alone(on="pull_request_target"), UNPROVED, "default branch's code"),
+    "base's code": case(alone(on="pull_request_target"), UNPROVED, "base's code"),
+    "base is fetched": case(alone("git fetch origin main", "pytest", on="pull_request_target"), UNPROVED),
+    "base is checked out": case(alone(checkout(ref="${{ github.base_ref }}"), "pytest"), UNPROVED, "`ref`"),
+    "main is checked out": case(alone(checkout(ref="main"), "pytest"), UNPROVED),
+    "main is checked out beside": case(alone(checkout(), checkout(ref="main", path="old"), "pytest"), "pass"),
     "head's code": case(
         alone(
             step(uses="actions/checkout@v7", given={"ref": "${{ github.event.pull_request.head.sha }}"}),
@@ -596,12 +605,25 @@ def test_an_unknown_argument_is_shown(repo, script, says):
 
 @pytest.mark.parametrize(
     ("check", "is_sampled"),
-    [(on_needs("jq -e 'all(.result == \"success\")' <<< $NEEDS"), True), (alls_green(), False)],
+    [
+        (on_needs("jq -e 'all(.result == \"success\")' <<< $NEEDS"), True),
+        (step(f"for r in {RESULTS}; do [ $r = success ] || exit 1; done"), False),
+        (step(f"n=0\nfor r in {RESULTS}; do [ $r = success ] || n=$((n+1)); done\nexit $n"), True),
+        (alls_green(), False),
+    ],
 )
 def test_a_sampled_verdict_says_so(repo, check, is_sampled):
     jobs = {name: job() for name in "abcd"}
     assert judged(repo, workflow(**jobs, ci=gate(check, needs=list(jobs))))[0] == "pass"
     assert ("rests on a sample" in repo.cli("check", "workflows").out) == is_sampled
+
+
+def test_pytests_own_settings_can_make_it_hollow(repo):
+    assert judged(repo, alone(), REQUIRED)[0] == "pass"
+    repo.write({"pytest.ini": "[pytest]\naddopts = -q --co"})
+    found, said = judged(repo, {})
+    assert (found, said.startswith("pytest.ini:2:")) == (UNPROVED, True)
+    assert judged(repo, alone("pytest -c ci.ini"))[0] == "pass"
 
 
 def test_workflows_below_the_top_are_said_not_to_count(repo):

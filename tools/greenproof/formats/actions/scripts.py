@@ -6,6 +6,7 @@ import functools
 import os
 import posixpath
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
     from greenproof.formats.shell.results import Command, Exit, Failure, Outcome
 
 MAX_SWITCHES = 6  # with more values that vary, a script that is not a gate gets them all as unknown text
+# A gate that loops over a list of results. Unless it counts, a few unknown items stand for any number.
+_LOOP = re.compile(r"\A(?:\s*(?:#|set -[a-z]|\w+=\w*$).*\n)*\s*for \w+ in \$", re.MULTILINE)
+_COUNTS = re.compile(r"\(\(|\+=|\b(?:let|expr|wc)\b")
 Pairs = tuple[tuple[str, str | None], ...]
 _FROM_GITHUB = ("event_name", "ref", "ref_name", "ref_type", "base_ref", "head_ref", "actor", "repository")
 _ON_PURPOSE = {LOSSES[way][0] for way in ("or", "make", "tox")}
@@ -56,6 +60,12 @@ def holds_results(scope: Scope, value: Any) -> bool:
 def _plain(value: Any) -> str | None:
     text = to_text(value)
     return None if UNKNOWN in text else text
+
+
+def _with_gaps(value: Any) -> str | None:
+    """A list of words keeps those that are known, and one gap stands for each run of the others."""
+    text = re.sub(f"{UNKNOWN}(?: {UNKNOWN})+", UNKNOWN, to_text(value))
+    return text if re.fullmatch(f"(?:{UNKNOWN} )?\\w+(?: {UNKNOWN})?", text) else _plain(value)
 
 
 def _environment(scope: Scope, script: str) -> dict[str, Any]:
@@ -165,7 +175,9 @@ class ScriptRun:
         """Whether what it is given changes whether it can fail on purpose."""
         return len(self._verdicts) > 1
 
-    def _follow(self, plain: list[Any]) -> tuple[Outcome, dict[Ending, Exit]]:
+    def _follow(
+        self, plain: list[Any], given: Callable[[Any], str | None] = _plain
+    ) -> tuple[Outcome, dict[Ending, Exit]]:
         from greenproof.formats.shell import run_step
         from greenproof.formats.shell.journal import ANY_TEST
 
@@ -177,8 +189,8 @@ class ScriptRun:
             shell=_plain(shell) or None,
             windows=variables["RUNNER_OS"] == "Windows",
             cwd=_plain(folder),
-            env={name: _plain(value) for name, value in variables.items()},
-            fill=lambda inner: _plain(filled.get(inner.strip(), UNKNOWN)),
+            env={name: given(value) for name, value in variables.items()},
+            fill=lambda inner: given(filled.get(inner.strip(), UNKNOWN)),
         )
         outcome = follow(goals=self.goals)
         places = {
@@ -220,8 +232,10 @@ class ScriptRun:
         return sorted(exits, key=_rank) or [Ending(False)]
 
     def bounds(self, plain: Any) -> list[Ending] | None:
-        exits = self._follow(plain)[1]
-        return None if any(end.doubt for end in exits) else sorted(exits, key=_rank)
+        if not _LOOP.search(text := self.script.text or "") or _COUNTS.search(text):
+            exits = self._follow(plain)[1]
+            return None if any(end.doubt for end in exits) else sorted(exits, key=_rank)
+        return sorted(self._follow(plain, _with_gaps)[1], key=_rank)
 
     def are_alike(self, first: Ending, second: Ending) -> bool:
         return first.ok == second.ok

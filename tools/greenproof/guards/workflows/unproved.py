@@ -1,6 +1,5 @@
 """Can a required check pass although one of its `runs` commands did not run and succeed?"""
 
-import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,18 +8,17 @@ from greenproof.core.finding import Finding, Judgement, Place, Problem
 from greenproof.core.settings.workflows import RequiredCheck
 from greenproof.formats.actions.job_runs import JobRun, LegRun
 from greenproof.formats.actions.logic import FALSE
-from greenproof.formats.actions.needs import scalars
 from greenproof.formats.actions.scripts import is_elsewhere
 from greenproof.formats.actions.step_runs import StepRun, promises, stated_about
 from greenproof.formats.actions.world import value_in
-from greenproof.formats.shell.results import Command
+from greenproof.guards.workflows.caveats import caveats
+from greenproof.guards.workflows.checkouts import other_code
 from greenproof.guards.workflows.counterexample import MAX_CAUSES, Counterexample, jobs_are, search
 from greenproof.guards.workflows.excuses import excuses, is_listed
 from greenproof.guards.workflows.leaks import Check
 
 RULE = "command-not-proved"
 _STATUS_CALL = re.compile(r"\b(?:always|cancelled|failure)\(", re.IGNORECASE)
-_FETCHES_HEAD = re.compile(r"\bgh pr checkout\b|\bgit (?:fetch|checkout|merge|switch)\b")
 
 
 class Site(NamedTuple):
@@ -178,20 +176,12 @@ def _cause(found: Counterexample, site: Site, goal: str) -> tuple[str, Place, st
 
 
 def _tests_the_base(check: Check, sites: list[Site], goal: str) -> Finding | None:
-    def fetches_head(step: StepRun) -> bool:
-        ref = "".join(scalars(step.step.input("ref")))
-        is_checkout = step.step.action == "actions/checkout" and re.search(
-            "head|merge|pull/|outputs|inputs|env", ref
-        )
-        return bool(is_checkout or _FETCHES_HEAD.search(step.step.run or ""))
-
-    if check.run.event.name != "pull_request_target" or any(
-        fetches_head(s) for site in sites for s in site.leg.steps
-    ):
+    event = check.run.event
+    if not (found := other_code([site.leg for site in sites], event.name)):
         return None
-    message = f"on pull_request_target: `{goal}` runs on the default branch's code, not on the pull request's"
-    place = check.run.event.workflow.node.keys["on"].place
-    return Finding(f"workflows/{RULE}", message, place, "start on `pull_request`", f"{check.name}:base")
+    message = f"on {event.name}: `{goal}` runs on the base's code, not on the pull request's"
+    place = found[0] or event.workflow.node.keys["on"].place
+    return Finding(f"workflows/{RULE}", message, place, found[1], f"{check.name}:base")
 
 
 def _escapes(
@@ -237,28 +227,6 @@ def _escapes(
         )
 
 
-def _caveats(check: Check, sites: list[Site], goal: str, judgement: Judgement) -> Iterator[Finding]:
-    """For a command that is proved: the other runs of it that prove nothing, and what is taken on trust."""
-    scripts = [site.step.script for site in sites if site.step and site.step.script]
-    for script in scripts:
-        if failure := script.masked.get(goal):
-            message = f"`{check.name}` passes when this run of `{goal}` fails, as {failure.cause}"
-            place, key = failure.command.place, f"{check.name}:{goal}:masked"
-            yield Finding(f"workflows/{RULE}", message, place, failure.fix, key, only_warns=True)
-    commands = [command for script in scripts for command in script.commands if command.matches(goal)]
-    if commands and all(map(_open_argument, commands)):
-        place, word = commands[0].place, _open_argument(commands[0])
-        judgement.notes.append(
-            f"{place.path}:{place.line}: `{word}` is not known, and is taken not to make `{goal}` hollow"
-        )
-
-
-def _open_argument(command: Command) -> str:
-    """An argument that is unknown from its start, and is not an option's value."""
-    pairs = itertools.pairwise(command.words)
-    return next((w.text for v, w in pairs if not w.known and w.text[:1] == "$" and v.text[:1] != "-"), "")
-
-
 def unproved(required: RequiredCheck, check: Check, calm: int, judgement: Judgement) -> Iterator[Finding]:
     """`calm` is the statement that no job behind the check failed without leave, which is judged apart."""
     legs = [*_legs(check.ancestors), *([check.leg] if check.leg else check.job.legs)]
@@ -266,7 +234,8 @@ def unproved(required: RequiredCheck, check: Check, calm: int, judgement: Judgem
         if sites := list(_sites(legs, goal)):
             yield from filter(None, [_tests_the_base(check, sites, goal)])
             escapes = list(_escapes(required, check, sites, goal, calm, judgement))
-            yield from escapes or _caveats(check, sites, goal, judgement)
+            scripts = [site.step.script for site in sites if site.step and site.step.script]
+            yield from escapes or caveats(check, scripts, goal, judgement)
         elif isinstance(cause := _nowhere(check, legs, goal), Finding):
             yield cause
         else:
