@@ -30,7 +30,9 @@ def job(*steps, matrix=None, **options):
 
 
 def workflow(on="pull_request", top=None, **jobs):
-    return yaml.safe_dump({"on": on, **(top or {}), "jobs": jobs}, sort_keys=False, width=500)
+    return yaml.dump(
+        {"on": on, **(top or {}), "jobs": jobs}, Dumper=yaml.CSafeDumper, sort_keys=False, width=500
+    )
 
 
 def alls_green(**inputs):

@@ -578,11 +578,11 @@ def test_without_runs_an_allowed_failure_is_an_error(repo):
     assert (found, "out of `allowed-failures`" in said) == (IGNORED, True)
 
 
-def test_the_repository_is_read_from_its_remote(repo):
-    repo.git("remote", "add", "origin", "git@github.com:a/b.git")
-    assert judged(repo, alone(when="github.repository == 'a/b'"), REQUIRED)[0] == "pass"
-    repo.git("remote", "add", "upstream", "https://github.com/c/b")
-    assert repo.check("workflows").rules == [f"workflows/{UNPROVED}"]
+def test_the_repository_is_read_from_its_remote(git_repo):
+    git_repo.git("remote", "add", "origin", "git@github.com:a/b.git")
+    assert judged(git_repo, alone(when="github.repository == 'a/b'"), REQUIRED)[0] == "pass"
+    git_repo.git("remote", "add", "upstream", "https://github.com/c/b")
+    assert git_repo.check("workflows").rules == [f"workflows/{UNPROVED}"]
 
 
 def test_a_kept_verdict_follows_the_files_behind_it(repo):
@@ -626,19 +626,19 @@ def test_pytests_own_settings_can_make_it_hollow(repo):
     assert judged(repo, alone("pytest -c ci.ini"))[0] == "pass"
 
 
-def test_workflows_below_the_top_are_said_not_to_count(repo):
-    repo.write({"api/greenproof.toml": REQUIRED, "api/.github/workflows/ci.yml": alone()})
-    result = repo.cli("check", "workflows", cwd="api")
+def test_workflows_below_the_top_are_said_not_to_count(git_repo):
+    git_repo.write({"api/greenproof.toml": REQUIRED, "api/.github/workflows/ci.yml": alone()})
+    result = git_repo.cli("check", "workflows", cwd="api")
     assert (result.code, "only the one at the top" in result.out) == (1, True)
 
 
-def test_a_project_in_a_monorepo(repo):
-    repo.write(
+def test_a_project_in_a_monorepo(git_repo):
+    git_repo.write(
         {"api/greenproof.toml": REQUIRED, ".github/workflows/ci.yml": behind(job(alls_green(), needs="test"))}
     )
-    [finding] = repo.check("workflows", cwd="api").findings
+    [finding] = git_repo.check("workflows", cwd="api").findings
     assert finding["path"] == "../.github/workflows/ci.yml"
-    assert 'j0["test: failure"]' in repo.cli("check", "workflows", "--format", "markdown", cwd="api").out
+    assert 'j0["test: failure"]' in git_repo.cli("check", "workflows", "--format", "markdown", cwd="api").out
 
 
 @pytest.mark.parametrize(
@@ -651,7 +651,7 @@ def test_a_project_in_a_monorepo(repo):
         (step("cd web && pytest"), False, 1),
     ],
 )
-def test_another_projects_tests_do_not_count(repo, test, above, code):
-    repo.write({"api/greenproof.toml": REQUIRED, "web/a.py": "", ".github/workflows/ci.yml": alone(test)})
-    result = repo.write({"greenproof.toml": ""} if above else {}).check("workflows", cwd="api")
+def test_another_projects_tests_do_not_count(git_repo, test, above, code):
+    git_repo.write({"api/greenproof.toml": REQUIRED, "web/a.py": "", ".github/workflows/ci.yml": alone(test)})
+    result = git_repo.write({"greenproof.toml": ""} if above else {}).check("workflows", cwd="api")
     assert result.code == code, result.output
