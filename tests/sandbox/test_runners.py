@@ -12,9 +12,9 @@ from support.repo import Repo
 
 APP = {"greenproof.toml": "", "app/__init__.py": "X = 1\n", "tests/__init__.py": ""}
 SUITE = """
-import os, sys, unittest, app
+import os, sys, time, unittest, app
 class Mixin:
-    def test_shared(self): self.assertEqual(app.X, 1)
+    def test_shared(self): self.assertEqual(app.X, 1); time.time_ns = None
 class A(Mixin, unittest.TestCase):
     def test_subtest(self):
         with self.subTest(): self.fail()

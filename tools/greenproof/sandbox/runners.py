@@ -4,10 +4,12 @@ Every Python below `greenproof run` loads this file as it starts, even one witho
 """
 
 import atexit
-import os
 import sys
+from io import FileIO
+from time import time_ns
 
 from greenproof.core.run_context import BELOW_PYTEST, FOLDER_VARIABLE
+from greenproof.sandbox.pristine import os
 
 
 def _is_pytest() -> bool:
@@ -16,15 +18,14 @@ def _is_pytest() -> bool:
 
 
 def save_session(folder: str, **fields: object) -> None:
-    """Write a `core.outcomes.Session`."""
+    """Write a `core.outcomes.Session`, with nothing that a test may have left replaced."""
     import json
-    import time
 
-    name = f"{time.time_ns():020}"
+    name = f"{time_ns():020}"
     draft = os.path.join(folder, f"{name}-{os.getpid()}")
     try:
-        with open(draft, "w", encoding="ascii") as file:
-            json.dump({"id": name, "python": sys.version.split()[0], **fields}, file)
+        with FileIO(draft, "w") as file:
+            file.write(json.dumps({"id": name, "python": sys.version.split()[0], **fields}).encode())
         os.replace(draft, os.path.join(folder, f"session-{name}-{os.getpid()}.json"))
     except FileNotFoundError:  # the run is over
         return
