@@ -27,6 +27,8 @@ def _written_name(job: Job) -> str:
 
 def _may_report(job: Job, name: str) -> bool:
     pattern = re.sub(r"\$\{\{.*\}\}", "*", _written_name(job), flags=re.DOTALL).strip()
+    if not name.startswith(pattern.partition("*")[0]):
+        return False  # before a pattern is compiled for each of hundreds of jobs
     return any(name_matches(name, pattern + rest) for rest in ("", " (*", " / *"))
 
 
