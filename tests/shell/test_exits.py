@@ -30,6 +30,7 @@ SCRIPTS = {
         "until curl -s localhost; do n=$((n + 1)); sleep 1; done; pytest",
         "source .venv/bin/activate; .venv/bin/pytest",
         "exec pytest",
+        "set +e; ! { set -e; pytest; }; true",
         "cd missing && pytest",
         "cd . && cat step.yml && rm -f a && pytest\necho",
         'mkdir -p out && cd out && cd "$RUNNER_TEMP" && pytest\necho',

@@ -40,7 +40,10 @@ def run(machine: Machine, node: sh.Statement, state: State, frame: Frame) -> lis
         case sh.While():
             return loops.repeat(machine, node, state, frame)
         case sh.Not():
-            ends = machine.run(node.body, state, replace(frame, tested=True))
+            # A `set -e` inside a compound command acts, unless it was on when bash met the `!`.
+            is_compound = isinstance(node.body, sh.Block | sh.If | sh.While | sh.For | sh.Case)
+            tested = frame.tested or not is_compound or "errexit" in state.shell.options
+            ends = machine.run(node.body, state, replace(frame, tested=tested))
             return [end if end.jump else end.losing("not").ending(int(not end.status)) for end in ends]
         case sh.Background():
             ends = machine.subshell(node.body, state, frame)
