@@ -1,6 +1,7 @@
 """Every rule has a page, and the page's examples do what it says. docs/architecture.md has the format."""
 
 import datetime
+import json
 import re
 import shlex
 from pathlib import Path
@@ -12,6 +13,7 @@ from greenproof.guards.catalogue import page
 from greenproof.guards.grading import WAIVER_RULES
 
 RULES = [*all_rules(), *(f"images/{name}" for name in WAIVER_RULES)]
+FINGERPRINTS = json.loads(Path(__file__).with_name("fingerprints.json").read_text())
 BLOCK = re.compile(
     r"^(?:`(?P<path>[^`\n]+)`:\n\n)?```(?P<kind>\w*)\n(?P<body>.*?)^```$", re.MULTILINE | re.DOTALL
 )
@@ -54,6 +56,9 @@ def test_examples(rule, repo, monkeypatch):
 
     failing = play(repo, found["Fails"], area)
     assert rule in failing.rules, failing.output
+    if rule in all_rules() and all_rules()[rule].can_baseline:
+        # Users' baselines hold these. If only the example changed, copy the new value to the file.
+        assert failing.findings[failing.rules.index(rule)]["fingerprint"] == FINGERPRINTS.get(rule)
     passing = play(repo, found["Passes"], area)
     assert passing.code == 0, passing.output
     assert not [f for f in passing.findings if f["rule"] == rule], passing.output
