@@ -96,6 +96,6 @@ def test_a_python_with_coverage_and_no_greenproof_is_measured_in_silence(repo):
     for entry in os.scandir(sysconfig.get_path("purelib")):
         if "coverage" in entry.name:
             (packages / entry.name).symlink_to(entry.path)
-    result = repo.sh("greenproof run --unguarded -- ../other/bin/python -c 'import app'")
+    result = repo.sh("greenproof run --unguarded -- \"${PWD%/*}/other/bin/python\" -c 'import app'")
     assert (result.code, len(result.err.splitlines())) == (0, 1), result.err
     assert repo.cli("check", "coverage").code == 0

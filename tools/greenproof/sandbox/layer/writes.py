@@ -34,7 +34,10 @@ def real_path(path: object, dir_fd: int | None, follow: bool) -> str | None:
     try:
         text = os.fsdecode(path)
         if dir_fd is not None and dir_fd >= 0 and not os.path.isabs(text):
-            text = os.path.join(os.readlink(f"/proc/self/fd/{dir_fd}"), text)
+            folder = os.readlink(f"/proc/self/fd/{dir_fd}")
+            if not follow and os.sep not in text and text not in ("", ".", ".."):
+                return f"{folder.rstrip(os.sep)}{os.sep}{text}"  # real already, for each file of an `rmtree`
+            text = os.path.join(folder, text)
         folder, name = os.path.split(text.rstrip(os.sep))
         if follow or name in ("", ".", ".."):
             return os.path.realpath(text)
@@ -70,8 +73,9 @@ class Watcher:
             return self._judge_open(*args)
         for verb, index, dir_fd in _TARGETS[event]:
             path = real_path(args[index], None if dir_fd is None else args[dir_fd], follow=verb == "change")
-            if path and self.is_protected(path, folder=event in _FOLDER_EVENTS or os.path.isdir(path)):
-                name = within(self._plan.tree, path) or ""
+            if not path or not (name := within(self._plan.tree, path)):
+                continue
+            if self.is_protected(path, folder=event in _FOLDER_EVENTS or os.path.isdir(path)):
                 if event == "os.mkdir" and leads_to_writable(name, self._layer.writable):
                     continue
                 if not _would_fail(verb, path) and (refusal := self.refuse(verb, path)):
