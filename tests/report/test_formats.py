@@ -2,9 +2,12 @@ import json
 import os
 import pty
 import subprocess
+import tomllib
 from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 
 import greenproof
 from greenproof.core.finding import Count, Finding, Judgement, Place, Problem, Related
@@ -137,5 +140,19 @@ def test_bad_input_in_one_area_leaves_the_others_reporting(repo):
 
 @pytest.mark.parametrize("name", ["settings", "register"])
 def test_the_committed_schemas_are_current(repo, name):
+    def parsed(text):
+        """The order of alternatives means nothing, and differs between msgspec's releases."""
+        return json.loads(text, object_hook=lambda o: o | {"anyOf": sorted(o.get("anyOf", ()), key=str)})
+
     committed = Path(__file__).parents[2] / "docs" / f"{name}.schema.json"
-    assert json.loads(committed.read_text()) == repo.cli("schema", name).json, "run `make schemas`"
+    assert parsed(committed.read_text()) == parsed(repo.cli("schema", name).out), "run `make schemas`"
+
+
+def test_the_schemas_accept_what_init_writes_and_refuse_a_typo(repo):
+    repo.cli("init", "--workflow")
+    settings, register = (repo.cli("schema", name).json for name in ("settings", "register"))
+    jsonschema.validate(tomllib.loads(repo.read("greenproof.toml")), settings)
+    jsonschema.validate(yaml.safe_load(repo.read("quarantine.yaml")), register)
+    for typo in ({"coverage": {"lines": 1}}, {"rules": {"images/unpined": "off"}}):
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(typo, settings)
