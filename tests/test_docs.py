@@ -1,4 +1,4 @@
-"""The manual's settings load, its commands parse, and its links lead somewhere."""
+"""The manual's settings load, its commands run, and its links lead somewhere."""
 
 import re
 import shlex
@@ -10,6 +10,7 @@ from greenproof.cli.parser import parser_for
 from greenproof.core.settings.load import parse_settings
 from greenproof.guards import AREAS, all_rules
 from greenproof.guards.catalogue import rule_ids
+from support.manual import PROJECT
 from support.service import SERVICE
 
 ROOT = Path(__file__).parents[1]
@@ -55,3 +56,17 @@ def test_the_readme_gets_a_project_to_green(repo):
     _install, *commands = re.findall(r"(?m)^\$ (.+)", blocks(PAGES[0], "console")[0])
     result = repo.write(SERVICE).sh("\n".join(commands))
     assert (result.code, "1 passed" in result.out) == (0, True), result.output
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES[1:] if blocks(p, "console")], ids=lambda page: page.name)
+def test_commands_run(page, repo):
+    repo.write(PROJECT).commit().git("update-ref", "refs/remotes/origin/main", "HEAD")
+    for line in re.findall(r"(?m)^\$ (greenproof .+)", "".join(blocks(page, "console"))):
+        if re.match(r"greenproof (prove|quarantine diagnose|quarantine release)", line):
+            continue  # they repeat a test run many times, and have tests of their own
+        if "quarantine add" in line:
+            assert repo.sh("rm ../steady; greenproof run -- pytest -q tests/test_stream.py").code == 1
+        if line == "greenproof check":  # the shards that the manual shows are a part of this suite
+            assert repo.sh("greenproof run -- pytest -q").code == 0
+        result = repo.sh(line) if " -- " in line else repo.cli(*shlex.split(line)[1:])
+        assert result.code == (2 if "images verify" in line else 0), f"{line}\n{result.output}"
