@@ -82,8 +82,9 @@ def measure(root: Path, size: str) -> None:
         "check --static, no cache": Command("greenproof check --static", root, lambda: drop_cache(root)),
         "check --static, warm": Command("greenproof check --static", root),
         "check --static --format sarif": Command("greenproof check --static --format sarif", root),
-        "baseline": Command("greenproof baseline", root),
     }
+    others = ("baseline", "images list", "workflows graph", "workflows simulate", "quarantine list")
+    commands |= {name: Command(f"greenproof {name}", root) for name in others}
     for name, timing in zip(commands, side_by_side(*commands.values()), strict=True):
         row(f"{name}, {size}", timing)
 
