@@ -9,8 +9,8 @@ import subprocess
 import pytest
 
 from greenproof.core.finding import Unjudged
-from greenproof.formats.shell import machine
-from greenproof.formats.shell.parser import parse
+from greenproof.formats.shell.grammar.parser import parse
+from greenproof.formats.shell.paths import machine
 from support.shell import ScriptMaker, disagreement, follow
 
 pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")

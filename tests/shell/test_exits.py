@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from greenproof.formats.shell import jq_filter, jq_worker
+from greenproof.formats.shell.commands import jq_filter, jq_worker
 from support.shell import follow, needs, status, verdict
 
 SCRIPTS = {

@@ -5,8 +5,8 @@ from unittest.mock import Mock
 import pytest
 
 from greenproof.core.project import Project
-from greenproof.formats import step_commands
 from greenproof.formats.steps import all_steps, job_steps, offline_jobs
+from greenproof.formats.steps import listing as step_commands
 from support.shell import CI, workflow
 
 

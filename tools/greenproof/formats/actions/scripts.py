@@ -179,7 +179,7 @@ class ScriptRun:
         self, plain: list[Any], given: Callable[[Any], str | None] = _plain
     ) -> tuple[Outcome, dict[Ending, Exit]]:
         from greenproof.formats.shell import run_step
-        from greenproof.formats.shell.journal import ANY_TEST
+        from greenproof.formats.shell.results import ANY_TEST
 
         filled, variables, (shell, folder) = plain
         follow = functools.partial(

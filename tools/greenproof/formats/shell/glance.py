@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 
 from greenproof.core.finding import Unjudged
-from greenproof.formats.shell import syntax as sh
+from greenproof.formats.shell.grammar import syntax as sh
+from greenproof.formats.shell.grammar.parser import simple_commands
 from greenproof.formats.shell.matching import is_test
-from greenproof.formats.shell.parser import simple_commands
 from greenproof.formats.shell.script import Script
 from greenproof.formats.shell.step import is_bash
 from greenproof.formats.shell.wrappers import SHELLS, is_wrapper, peel, program

@@ -6,6 +6,7 @@ from greenproof.core.finding import Place, Problem
 from greenproof.formats.shell import matching
 
 Argv = tuple[str, ...]
+ANY_TEST = "\0"  # a goal that every test runner meets
 
 
 class Word(Struct, frozen=True, array_like=True):

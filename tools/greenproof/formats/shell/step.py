@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.project import Project
-from greenproof.formats.shell import syntax as sh
-from greenproof.formats.shell.choices import in_words
-from greenproof.formats.shell.journal import ANY_TEST, Journal
+from greenproof.formats.shell.commands.programs import shell_options
+from greenproof.formats.shell.grammar import syntax as sh
 from greenproof.formats.shell.losses import LOSSES
-from greenproof.formats.shell.machine import MAX_DEPTH, MAX_EFFORT, Machine
-from greenproof.formats.shell.programs import shell_options
-from greenproof.formats.shell.results import Exit, Failure, Guess, Outcome
+from greenproof.formats.shell.paths.choices import in_words
+from greenproof.formats.shell.paths.journal import Journal
+from greenproof.formats.shell.paths.machine import MAX_DEPTH, MAX_EFFORT, Machine
+from greenproof.formats.shell.paths.state import Frame, Shell, State, Table, merge
+from greenproof.formats.shell.results import ANY_TEST, Exit, Failure, Guess, Outcome
 from greenproof.formats.shell.script import Script
-from greenproof.formats.shell.state import Frame, Shell, State, Table, merge
 from greenproof.formats.shell.text import Origin, TooMuch, is_known, unknown
 from greenproof.formats.shell.tree import WORKSPACE, Tree, absolute
 from greenproof.formats.shell.wrappers import program
@@ -42,7 +42,7 @@ def _program(machine: Machine, script: Script) -> tuple[sh.Statement, frozenset[
     if started := shell_options(argv):
         return machine.parse(script.text), started[0]
     if (name := program(argv[0]).lower()) in ("pwsh", "powershell", "cmd"):
-        from greenproof.formats.shell import windows
+        from greenproof.formats.shell.grammar import windows
 
         machine.notice(script.text)
         return windows.parse(script.text, batch=name == "cmd"), frozenset(["nocasematch", "windows"])

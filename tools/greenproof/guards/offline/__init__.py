@@ -1,7 +1,7 @@
 """The offline area."""
 
 from greenproof.core.finding import Rule
-from greenproof.guards.offline.job_rules import JOB_RULES
+from greenproof.guards.offline.jobs import JOB_RULES
 
 RULES: dict[str, Rule] = {
     **JOB_RULES,

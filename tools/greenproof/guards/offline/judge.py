@@ -2,7 +2,7 @@
 
 from greenproof.core.finding import Finding, Judgement, Unjudged
 from greenproof.core.project import Project
-from greenproof.guards.offline.jobs import judge_jobs
+from greenproof.guards.offline.jobs.judge import judge_jobs
 
 
 def _runs(project: Project, seen: list[Finding]) -> Judgement:

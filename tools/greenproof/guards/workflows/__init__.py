@@ -1,7 +1,7 @@
 """Workflows: required checks, aggregate gates and contracts."""
 
 from greenproof.core.finding import Rule
-from greenproof.guards.workflows.contract_rules import CONTRACT_RULES
+from greenproof.guards.workflows.contracts import CONTRACT_RULES
 
 RULES: dict[str, Rule] = {
     "check-not-reported": Rule(),

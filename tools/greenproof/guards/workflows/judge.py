@@ -45,8 +45,8 @@ def with_contracts(project: Project, prove: Callable[[Project, Targets], Judgeme
     contracts = project.settings.workflows.contract
     if not contracts:
         return prove(project, {})
-    from greenproof.guards.workflows.contract_selection import select
-    from greenproof.guards.workflows.contracts import judge_contracts
+    from greenproof.guards.workflows.contracts.judge import judge_contracts
+    from greenproof.guards.workflows.contracts.selection import select
 
     timed = {}
     for index, contract in enumerate(contracts):

@@ -70,7 +70,7 @@ def reporters(
 
 def refused(project: Project, required: RequiredCheck, workflow: Workflow) -> Iterator[Finding]:
     for job in (job for job in workflow.jobs.values() if job.uses):
-        from greenproof.formats.permissions import overreach
+        from greenproof.formats.steps.permissions import overreach
 
         for grant in overreach(project, job):
             why = f"never arrives: GitHub refuses {workflow.file}, as `{job.id}` does not grant `{grant}`"

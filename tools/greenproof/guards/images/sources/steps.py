@@ -28,7 +28,7 @@ def possible_texts(
 ) -> list[Traced]:
     if "${{" not in template.text or not job:
         return [template] if template.text else []
-    from greenproof.formats.actions_texts import possible
+    from greenproof.formats.steps.texts import possible
 
     return possible(project, template, job, step)
 

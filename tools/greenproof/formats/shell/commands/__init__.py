@@ -1,0 +1,1 @@
+"""What builtins, text tools and other programs do on one path."""

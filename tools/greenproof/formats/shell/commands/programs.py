@@ -1,0 +1,201 @@
+"""Running a program: following it where its code can be read, and letting it succeed or fail where not."""
+
+import contextlib
+import posixpath
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from greenproof.core.finding import Unjudged
+from greenproof.formats.shell import matching
+from greenproof.formats.shell.commands.builtin import read_options
+from greenproof.formats.shell.commands.filters import FILTERS, run_filter
+from greenproof.formats.shell.grammar import syntax as sh
+from greenproof.formats.shell.paths.call import Call
+from greenproof.formats.shell.paths.state import Frame, State
+from greenproof.formats.shell.text import Origin, is_known, shown, unknown
+from greenproof.formats.shell.tree import WORKSPACE
+from greenproof.formats.shell.wrappers import CONTAINER_TOOLS, SHELLS, TASK_RUNNERS, Peeled, peel, program
+
+_RELIABLE = ("sleep", "date", "mkdir", "touch", "chmod", "env", "printenv", "uname", "nproc", "mktemp", "rm")
+# They run code that is not read here, which may run or judge anything.
+_OPAQUE = re.compile(
+    r"(nox|just|task|invoke|inv|poe|doit|bazel|bazelisk|pants|earthly|dagger|node|deno|ruby|perl"
+    r"|pwsh|powershell|cmd|eval|ssh|parallel|retry|rake|spin|nix|nix-shell|cibuildwheel|su"
+    r"|make|tox|python|bash|sh|zsh|dash)( |$)"
+    r"|npx|(npm|pnpm|yarn|bun|mise) (run|test)|(hatch|rye|pdm) test"
+    r"|docker[ -]compose .*\b(run|exit-code-from|abort-on)"
+    r"|(docker|podman) run (?!(.* )?(--detach|-[it]*d[it]*) )"
+)
+_TOOLS = (
+    "ruff",
+    "mypy",
+    "pyright",
+    "coverage",
+    "pip",
+    "black",
+    "flake8",
+    "pre-commit",
+    "greenproof",
+    "mkdocs",
+)
+
+
+def below(call: Call, own: Sequence[str]) -> Frame:
+    """The frame of what the call runs."""
+    frame, place = call.frame, call.machine.journal.site(call)
+    return replace(frame, wrappers=(*frame.wrappers, tuple(map(shown, own))), callers=(*frame.callers, place))
+
+
+def run(call: Call) -> list[State]:
+    journal, name = call.machine.journal, program(call.argv[0])
+    if peeled := peel(call.argv):
+        return _wrapped(call, name, peeled)
+    if name.startswith("-"):  # what was meant to name the program came out empty
+        return [replace(call.state, status=127, unlucky=True)]
+    command = journal.note(call)
+    if name in FILTERS:
+        ends = run_filter(call, name)
+    elif (followed := _follow(call, name)) is not None:
+        ends, command.followed = followed, True
+        if command.is_test:  # a script that has a runner's name proves only what it runs
+            return ends
+    else:
+        command.opaque = _is_opaque(call, name)
+        watched = bool(journal.goals_of(call))
+        state = (
+            replace(call.state, opaque=call.state.opaque or command)
+            if command.opaque and not watched
+            else call.state
+        )
+        ends = _unfollowed(replace(call, state=state), name, command.opaque)
+    return journal.credit(call, ends)
+
+
+def _wrapped(call: Call, name: str, peeled: Peeled) -> list[State]:
+    if name in CONTAINER_TOOLS:
+        call.machine.journal.note(call).followed = True
+    start = call.state.assign(peeled.env, export=True).with_shell(cwd=call.path(peeled.folder))
+    inner = [*peeled.inner, unknown("its input")] if name == "xargs" else peeled.inner
+    ends = run(replace(call, argv=inner, state=start, frame=below(call, peeled.own)))
+    return call.machine.journal.credit(
+        replace(call, argv=peeled.own), [replace(e, shell=call.state.shell) for e in ends]
+    )
+
+
+def _is_opaque(call: Call, name: str) -> bool:
+    path, tree = call.path(call.argv[0]), call.machine.tree
+    wrapper = call.frame.wrappers[-1] if call.frame.wrappers else ("",)
+    if (
+        matching.is_test(call.argv)
+        or name in _TOOLS
+        or {"--version", "-V", "-VV", "--help"} & {*call.argv[1:2]}
+    ):
+        return False
+    if (
+        not is_known(name)
+        or _OPAQUE.match(" ".join((name, *call.arguments)))
+        or program(wrapper[0]) in TASK_RUNNERS
+    ):
+        return True
+    if name in (
+        "source",
+        ".",
+    ):  # a profile or an `activate` is harmless, and one of the checkout's is not read
+        return any(tree.kind(call.path(each)) for each in call.argv[1:2])
+    if wrapper[-1] == "-m":
+        module = call.argv[0].replace(".", "/")
+        return any(
+            tree.kind(call.path(each)) for each in (f"{module}.py", f"{module}/__main__.py", f"src/{module}")
+        )
+    installed = posixpath.basename(posixpath.dirname(path)) in ("bin", "Scripts") and not tree.kind(path)
+    return name.endswith((".py", ".sh", ".ps1", ".bat")) or ("/" in call.argv[0] and not installed)
+
+
+def _unfollowed(call: Call, name: str, opaque: bool) -> list[State]:
+    if tuple(call.argv) == ("git", "rev-parse", "--show-toplevel"):
+        return call.done(0, f"{WORKSPACE}\n")
+    if name in ("which", "command", "type") and call.arguments:
+        return [*call.done(0, f"/usr/bin/{call.argv[-1]}\n"), replace(call.state, status=1, unlucky=True)]
+    origin = Origin.OPAQUE if opaque or name == "uname" else Origin.FREE
+    (end,) = call.done(0, unknown(f"$({call.written})", origin, call.machine.journal.place(call.written)))
+    if name not in _RELIABLE:
+        return [end, *(replace(end, status=status, unlucky=True) for status in sorted(call.machine.failures))]
+    flags = "".join(word for word in call.arguments if word.startswith("-"))
+    paths = [call.path(word) for word in call.arguments if not word.startswith("-")]
+    if name == "mkdir":
+        end = replace(end, files=end.files.updated({f"{path}/": "" for path in paths}))
+        return [end, *call.mishap("p" not in flags and any(map(call.is_there, paths)))]
+    needed = paths[1:] if name == "chmod" else paths if name == "rm" and "f" not in flags else []
+    return [end, *call.mishap(not all(map(call.is_there, needed)))]
+
+
+def _follow(call: Call, name: str) -> list[State] | None:
+    if name in SHELLS:
+        return run_shell(call)
+    if name == "make":
+        from greenproof.formats.shell.make import run as make
+
+        return make.run(call)
+    if name == "tox":
+        from greenproof.formats.shell.tox import run as tox
+
+        return tox.run(call)
+    text = _file(call, call.argv[0]) if "/" in call.argv[0] else None
+    if text is None or name.endswith((".py", ".ps1", ".bat", ".cmd")):
+        return None
+    interpreter = text[2:].partition("\n")[0].split() if text.startswith("#!") else ["bash"]
+    return run_shell(replace(call, argv=[*interpreter, *call.argv]), below(call, call.argv))
+
+
+def _file(call: Call, name: str) -> str | None:
+    path = call.path(name)
+    return call.state.files[path] if path in call.state.files else call.machine.tree.text(path)
+
+
+def _parsed(call: Call, text: str | None) -> sh.Statement | None:
+    with contextlib.suppress(Unjudged):
+        return None if text is None else call.machine.parse(text)
+    return None
+
+
+def parsed_file(call: Call, name: str) -> sh.Statement | None:
+    return _parsed(call, _file(call, name))
+
+
+def shell_options(argv: Sequence[str]) -> tuple[frozenset[str], list[str]] | None:
+    """The options and operands of a command that starts a shell."""
+    while argv and program(argv[0]) not in SHELLS and (peeled := peel(argv)):
+        argv = peeled.inner
+    if not argv or program(argv[0]) not in SHELLS:
+        return None
+    options, operands = read_options(
+        frozenset(["posix"] if program(argv[0]) in ("sh", "dash") else []), argv[1:]
+    )
+    return options, operands or []
+
+
+def run_shell(call: Call, frame: Frame | None = None) -> list[State] | None:
+    """`bash -c TEXT`, `bash FILE` or `bash` on its input. None if the text cannot be read."""
+    if (started := shell_options(call.argv)) is None:
+        return None
+    options, operands = started
+    if "noexec" in options or "--version" in call.argv[1:2]:
+        return call.done()
+    if "command" in options:
+        body, arguments = _parsed(call, operands[0] if operands else None), operands[1:] or ["sh"]
+        frame = frame or below(call, [call.argv[0], "-c"])
+    elif operands and "-s" not in call.arguments:
+        body, arguments = parsed_file(call, operands[0]), operands
+        if frame is None:  # `bash FILE` is one more way to run FILE
+            script = replace(call, argv=operands)
+            ends = run_shell(call, below(script, operands))
+            return ends and call.machine.journal.credit(script, ends)
+        frame = replace(frame, recipe="")
+    else:
+        text = call.input()
+        body, arguments = _parsed(call, text if is_known(text[:1]) else None), ["sh", *operands]
+    if body is None:
+        return None
+    return call.machine.script(body, call.state, frame or call.frame, options - {"command"}, arguments)

@@ -1,0 +1,1 @@
+"""Reading bash, PowerShell and cmd scripts into one kind of tree."""

@@ -1,0 +1,1 @@
+"""Following `make` into its recipes."""

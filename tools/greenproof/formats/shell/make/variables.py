@@ -1,0 +1,199 @@
+"""Make's variables and functions."""
+
+import functools
+import posixpath
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from greenproof.formats.shell.text import (
+    Origin,
+    TooMuch,
+    cut,
+    derived,
+    is_known,
+    join,
+    pieces,
+    strip,
+    unknown,
+)
+from greenproof.formats.shell.words.expansion import MAX_TEXT
+
+
+class Variable(NamedTuple):
+    text: str
+    deferred: bool = False  # expanded when it is used
+    origin: str = "file"
+
+
+def outside(text: str, characters: str, start: int = 0) -> int:
+    """The index of the first of the characters that no brackets enclose, or -1."""
+    depth = 0
+    for found in re.compile(f"[(){{}}{characters}]").finditer(text, start):
+        if found[0] in characters and not depth:
+            return found.start()
+        depth = max(0, depth + (found[0] in "({") - (found[0] in ")}"))
+    return -1
+
+
+def split_arguments(text: str, most: int) -> list[str]:
+    arguments: list[str] = []
+    while len(arguments) < most - 1 and (comma := outside(text, ",")) >= 0:
+        arguments.append(cut(text, 0, comma))
+        text = cut(text, comma + 1)
+    return [*arguments, text]
+
+
+def stem(pattern: str, word: str) -> str | None:
+    before, percent, after = pattern.partition("%")
+    if not percent:
+        return "" if pattern == word else None
+    fits = len(word) >= len(before) + len(after) and word.startswith(before) and word.endswith(after)
+    return word[len(before) : len(word) - len(after)] if fits else None
+
+
+def _patsubst(pattern: str, replacement: str, text: str) -> list[str]:
+    stems = ((word, stem(pattern.strip(), word)) for word in pieces(text))
+    return [word if found is None else replacement.strip().replace("%", found, 1) for word, found in stems]
+
+
+def _filter(keep: bool, patterns: str, text: str) -> list[str]:
+    return [word for word in pieces(text) if any(stem(p, word) is not None for p in patterns.split()) == keep]
+
+
+_PURE: dict[str, tuple[int, Callable[..., list[str]]]] = {
+    "subst": (3, lambda old, new, text: [text.replace(old, new) if old else text]),
+    "patsubst": (3, _patsubst),
+    "findstring": (2, lambda part, text: [part] if part in text else []),
+    "filter": (2, functools.partial(_filter, True)),
+    "filter-out": (2, functools.partial(_filter, False)),
+    "sort": (1, lambda text: sorted(set(pieces(text)))),
+    "word": (2, lambda index, text: pieces(text)[int(index) - 1 : int(index)]),
+    "wordlist": (3, lambda first, last, text: pieces(text)[int(first) - 1 : int(last)]),
+    "words": (1, lambda text: [str(len(text.split()))]),
+    "firstword": (1, lambda text: pieces(text)[:1]),
+    "lastword": (1, lambda text: pieces(text)[-1:]),
+    "dir": (1, lambda text: [word[: word.rfind("/") + 1] or "./" for word in text.split()]),
+    "notdir": (1, lambda text: [posixpath.basename(word) for word in text.split()]),
+    "basename": (1, lambda text: [posixpath.splitext(word)[0] for word in text.split()]),
+    "addprefix": (2, lambda prefix, text: [join((prefix.strip(), word)) for word in pieces(text)]),
+    "addsuffix": (2, lambda suffix, text: [join((word, suffix.strip())) for word in pieces(text)]),
+}
+
+
+class Scope:
+    """The variables in force. A makefile adds what needs its files and its conditions."""
+
+    def __init__(self, variables: dict[str, Variable], cwd: str) -> None:
+        self.variables, self.cwd = variables, cwd
+        self.references = 0
+
+    def is_empty(self, text: str) -> bool:
+        raise NotImplementedError
+
+    def exists(self, path: str) -> bool:
+        raise NotImplementedError
+
+    def read(self, text: str) -> None:
+        raise NotImplementedError
+
+    def value(self, name: str) -> str:
+        variable = self.variables.get(name, Variable(""))
+        return self.expand(variable.text) if variable.deferred else variable.text
+
+    def expand(self, text: str, bound: dict[str, str] | None = None) -> str:
+        if bound:
+            outer, self.variables = (
+                self.variables,
+                self.variables | {k: Variable(v) for k, v in bound.items()},
+            )
+            result, inner, self.variables = self.expand(text), self.variables, outer
+            outer.update({name: value for name, value in inner.items() if name not in bound})
+            return result
+        parts, position = [], 0
+        while (dollar := text.find("$", position)) >= 0:
+            parts.append(cut(text, position, dollar))
+            opener, position = text[dollar + 1 : dollar + 2], dollar + 2
+            if opener in ("(", "{"):
+                position = self._closing(text, dollar + 1) + 1
+                parts.append(self._reference(cut(text, dollar + 2, position - 1)))
+            else:
+                parts.append(cut(text, dollar + 1, position) if opener == "$" else self.value(opener))
+        self.references += len(parts)
+        if self.references > 200_000 or sum(map(len, parts)) > MAX_TEXT:
+            raise TooMuch
+        return join([*parts, cut(text, position)]) if parts else text
+
+    @staticmethod
+    def _closing(text: str, start: int) -> int:
+        depth = 0
+        for found in re.compile("[()]" if text[start] == "(" else "[{}]").finditer(text, start):
+            depth += 1 if found[0] == text[start] else -1
+            if not depth:
+                return found.start()
+        return len(text)
+
+    def _reference(self, body: str) -> str:
+        if call := re.match(r"([a-z-]+)\s+", body):
+            try:
+                return self._function(call[1], cut(body, call.end()))
+            except (ValueError, TypeError, LookupError):
+                return derived(f"$({body})")
+        name = self.expand(body)
+        if edit := re.fullmatch(r"([^:]*):([^=]*)=(.*)", name):
+            percent = "" if "%" in edit[2] else "%"
+            return join(_patsubst(percent + edit[2], percent + edit[3], self.value(edit[1])), " ")
+        return self.value(name) if is_known(name) else derived(f"$({body})")
+
+    def _function(self, name: str, text: str) -> str:
+        if name in ("if", "or", "and", "foreach", "call"):
+            return self._lazy(name, split_arguments(text, 3 if name in ("if", "foreach") else 100))
+        if name in _PURE:
+            arguments = [self.expand(each) for each in split_arguments(text, _PURE[name][0])]
+            if not name.startswith("add") and not all(map(is_known, arguments)):
+                return derived(f"$({name} {text})", *arguments)
+            return join(_PURE[name][1](*arguments), " ")
+        text = self.expand(text)
+        paths = [posixpath.normpath(posixpath.join(self.cwd, word)) for word in text.split()]
+        match name:
+            case "eval":
+                self.read(text)
+            case "shell":
+                return self.shell(text)
+            case "strip":
+                return join(pieces(text), " ")
+            case "abspath" | "realpath":
+                return " ".join(paths)
+            case "wildcard" if not re.search(r"[*?\[]", text):
+                return " ".join(
+                    word for word, path in zip(text.split(), paths, strict=True) if self.exists(path)
+                )
+            case "origin":
+                return self.variables.get(text, Variable("", origin="undefined")).origin
+            case _ if name not in ("info", "warning", "error"):
+                raise KeyError(name)
+        return ""
+
+    def shell(self, command: str) -> str:
+        if found := re.match(r"\s*(?:which|command -v) +([\w.-]+)", command):
+            return f"/usr/bin/{found[1]}"
+        return self.cwd if command.strip() == "pwd" else unknown(f"$(shell {command})", Origin.OPAQUE)
+
+    def _lazy(self, name: str, arguments: list[str]) -> str:
+        first, value = strip(self.expand(arguments[0])), ""
+        if name == "if":
+            return self.expand([*arguments, ""][2 if self.is_empty(first) else 1])
+        if name == "foreach":
+            return join(
+                (self.expand(arguments[2], {first: word}) for word in pieces(self.expand(arguments[1]))), " "
+            )
+        if name == "call":
+            given = [first, *map(self.expand, arguments[1:]), *[""] * 9]
+            return self.expand(
+                self.variables.get(first, Variable("")).text, {str(i): v for i, v in enumerate(given)}
+            )
+        for argument in arguments:
+            value = strip(self.expand(argument))
+            if self.is_empty(value) == (name == "and"):
+                return value
+        return value

@@ -1,0 +1,1 @@
+"""Following every path through that tree, without running any of it."""

@@ -1,0 +1,93 @@
+"""Loops: followed round by round, until no round brings anything new."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from greenproof.formats.shell.grammar import syntax as sh
+from greenproof.formats.shell.paths.choices import equal
+from greenproof.formats.shell.paths.state import Frame, State, blur, merge
+from greenproof.formats.shell.text import UNKNOWN, Origin, caused_by, derived, unknown
+from greenproof.formats.shell.words.expansion import Expander
+
+if TYPE_CHECKING:
+    from greenproof.formats.shell.paths.machine import Machine
+
+EXACT_ROUNDS = 12  # after these, what a loop keeps changing becomes unknown
+
+
+def _sort_out(states: list[State], left: list[State]) -> list[State]:
+    """Return the paths that go round again, and add the others to `left`."""
+    staying = []
+    for state in states:
+        if state.jump in ("break", "continue") and state.levels > 1:
+            left.append(replace(state, levels=state.levels - 1))
+        elif state.jump in ("", "continue"):
+            staying.append(replace(state, jump="", levels=0))
+        else:
+            left.append(replace(state, jump="", levels=0) if state.jump == "break" else state)
+    return staying
+
+
+def _items(node: sh.For, expander: Expander) -> list[str]:
+    """Two unknown items stand for any number: enough to show a status that the next one overwrites."""
+    items = []
+    for word in node.words:
+        quoted = all(getattr(part, "quoted", True) for part in word)
+        for item in expander.fields([word]):
+            if not quoted and re.search(r"[*?]", item):
+                items += [caused_by(unknown(item, Origin.FREE, index), item) for index in range(2)]
+            elif quoted or not UNKNOWN.fullmatch(item):
+                items.append(item)
+            elif not equal(expander.state, item, ""):
+                items += [derived(f"${node.variable}", item, index) for index in "12"]
+    return items
+
+
+def for_each(machine: Machine, node: sh.For, expander: Expander, frame: Frame) -> list[State]:
+    items = _items(node, expander)
+    inner = replace(frame, loop="for", loops=frame.loops + 1)
+    left: list[State] = []
+    states = [expander.state if items else expander.state.ending(0)]
+    for item in items:
+        starts = (state.losing("loop").assign({node.variable: item}) for state in states)
+        states = _sort_out(machine.then(starts, node.body, inner), left)
+    return merge(states + left)
+
+
+def _forget(state: State, before: State) -> State:
+    """The next round may find a file or a service changed, so it asks its questions anew."""
+    doubts = {
+        replace(c, question=(*c.question, "")) if c.question[-1] else c
+        for c in state.choices - before.choices
+        if not c.free
+    }
+    return replace(state, choices=(before.choices & state.choices) | frozenset(sorted(doubts, key=str)[:1]))
+
+
+def repeat(machine: Machine, node: sh.While, state: State, frame: Frame) -> list[State]:
+    inner = replace(frame, loop=node.keyword, loops=frame.loops + 1)
+    left: list[State] = []
+    seen: set[State] = set()
+    states, rounds = [state], 0
+    while states := [each for each in states if each not in seen]:
+        seen.update(states if rounds else ())
+        following = []
+        for start in states:
+            for tested in _sort_out(machine.run(node.condition, start, replace(inner, tested=True)), left):
+                if bool(tested.status) != (node.keyword == "until"):
+                    left.append(tested.losing("loop").ending(start.status if rounds else 0))
+                    continue
+                ends = _sort_out(machine.run(node.body, tested.losing("loop"), inner), left)
+                if node.step:
+                    ends = [s.ending(end.status) for end in ends for s in machine.run(node.step, end, inner)]
+                reading = any(
+                    end.files.get(frame.stdin or "") != start.files.get(frame.stdin or "") for end in ends
+                )
+                exact = reading or rounds < EXACT_ROUNDS * (1 if left or len(ends) > 1 else 50)
+                following += [_forget(end if exact else blur(end, [start]), state) for end in ends]
+        states, rounds = merge(following), rounds + 1
+    return merge(left)

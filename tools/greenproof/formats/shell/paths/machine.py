@@ -1,0 +1,186 @@
+"""Following every path through a script, without running any of it."""
+
+import functools
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from greenproof.core.finding import Place
+from greenproof.formats.shell.grammar import parser
+from greenproof.formats.shell.grammar import syntax as sh
+from greenproof.formats.shell.paths import control
+from greenproof.formats.shell.paths.choices import Undecided
+from greenproof.formats.shell.paths.journal import Journal
+from greenproof.formats.shell.paths.state import Choice, Frame, Shell, State, Table, merge, widen
+from greenproof.formats.shell.results import Argv
+from greenproof.formats.shell.text import Mark, TooMuch, marks_of
+from greenproof.formats.shell.tree import Tree
+from greenproof.formats.shell.words.expansion import Expander, NeedsOutput, Refused
+
+MAX_EFFORT = 30_000  # statements followed, over all paths
+MAX_PATHS, LISTING_PATHS = 32, 6  # past these, what paths differ in becomes unknown
+MAX_DEPTH = 24  # scripts and functions inside each other
+_ASSIGNED = re.compile(r"\b([A-Z_][A-Z\d_]*)\+?=|(PIPESTATUS|BASH_REMATCH)")
+_COMPARED = re.compile(r"(?:-(?:eq|ne|[gl][te])|[=<>]=?)\s+[\"']?(\d{1,3})\b|(?<![\w.$-])(\d{1,3})\s*[|)]")
+
+
+@functools.lru_cache(maxsize=512)
+def _parsed(source: str, _marks: tuple[Mark, ...]) -> sh.Statement:
+    return parser.parse(source)
+
+
+class _Pass(NamedTuple):
+    body: sh.Statement  # kept so that its id stays its own
+    ends: list[State]
+    commands: tuple[Argv, ...]
+
+
+class Machine:
+    def __init__(self, tree: Tree, journal: Journal, *, only_lists: bool) -> None:
+        self.tree, self.journal, self.only_lists = tree, journal, only_lists
+        self.max_paths = LISTING_PATHS if only_lists else MAX_PATHS
+        self.listed_traps: set[tuple[str, bool]] = set()
+        self.passes: dict[Hashable, _Pass] = {}
+        self.own: set[str] = set()  # variables that the scripts set somewhere
+        self.failures = {1}  # statuses worth trying for a program that fails
+        self.effort = 0
+
+    def parse(self, source: str) -> sh.Statement:
+        self.notice(source)
+        return _parsed(source, marks_of(source))
+
+    def notice(self, source: str) -> None:
+        self.own.update(name or special for name, special in _ASSIGNED.findall(source))
+        if re.search(r"\$\{?\?|PIPESTATUS|(?i:exitcode|errorlevel)", source):
+            compared = sorted({int(a or b) for a, b in _COMPARED.findall(source)} - {0})[:6]
+            self.failures.update(code % 256 or 1 for code in (*compared, *(n + 1 for n in compared[-1:])))
+
+    def spend(self, effort: int, frame: Frame) -> None:
+        self.effort += effort
+        if self.effort > MAX_EFFORT or frame.depth > MAX_DEPTH:
+            raise TooMuch
+
+    def run(self, statement: sh.Statement, state: State, frame: Frame) -> list[State]:
+        self.spend(1, frame)
+        return control.run(self, statement, state, frame)
+
+    def then(self, states: Iterable[State], statement: sh.Statement, frame: Frame) -> list[State]:
+        """Go on with the statement on each path that is not leaving."""
+        ends = merge(end for s in states for end in ([s] if s.jump else self.run(statement, s, frame)))
+        return widen(ends) if len(ends) > self.max_paths else ends
+
+    def expander(self, state: State) -> Expander:
+        return Expander(state, state.status, {}, self.own)
+
+    def attempt(
+        self, state: State, frame: Frame, written: str, work: Callable[[Expander], list[State]]
+    ) -> list[State]:
+        """Do the work, again for each answer or output that it turns out to need."""
+        ends: list[State] = []
+        pending: list[tuple[State, dict[int, str]]] = [(state, {})]
+        while pending:
+            current, outputs = pending.pop()
+            self.spend(1, frame)
+            try:
+                ends += work(Expander(current, state.status, outputs, self.own))
+            except NeedsOutput as need:
+                pending += [
+                    (end, outputs | {id(need.part): text})
+                    for end, text in self._output(need.part, current, frame)
+                ]
+            except Undecided as open_:
+                place: Place = self.journal.place(written)
+                for answer in (False, True):
+                    choice = Choice(open_.question, answer, answer in open_.possible, place)
+                    pending.append((replace(current, choices=current.choices | {choice}), outputs))
+            except (Refused, re.error):
+                ends.append(current.ending(1, "exit"))
+        return merge(ends)
+
+    def _output(self, part: sh.Substitution, state: State, frame: Frame) -> list[tuple[State, str]]:
+        options = state.shell.options
+        inherits = part.as_file or options & {"inherit_errexit", "posix"}
+        start = state if inherits else state.with_shell(options=options - {"errexit"})
+        found = []
+        for end, text in self.captured(part.body, start, frame):
+            end = replace(end.losing("substitution"), shell=state.shell)
+            if part.as_file:
+                place = self.journal.place(part.written)
+                name = f"/dev/fd/{place.line}{place.column:03}"
+                found.append((end.with_file(name, text).ending(state.status), name))
+            else:
+                found.append((end, text.rstrip("\n")))
+        return found
+
+    def captured(self, statement: sh.Statement, state: State, frame: Frame) -> list[tuple[State, str]]:
+        """Run in a subshell, and keep what it prints."""
+        stream = f"pipe {frame.streams}"
+        ends = self.subshell(statement, state, replace(frame, stdout=stream, streams=frame.streams + 1))
+        return [(end.with_file(stream, None), end.files.get(stream, "")) for end in ends]
+
+    def subshell(self, statement: sh.Statement, state: State, frame: Frame) -> list[State]:
+        shell = state.shell
+        kept = {
+            name: action
+            for name, action in shell.traps.items()
+            if name == "ERR" and "errtrace" in shell.options
+        }
+        return self.process(statement, state, replace(shell, traps=Table(kept)), frame)
+
+    def process(self, statement: sh.Statement, state: State, shell: Shell, frame: Frame) -> list[State]:
+        """Run in another shell until it ends, and come back to this one."""
+        ends = self.run(statement, replace(state, shell=shell), frame)
+        ends = [last for end in ends for last in self.trap("EXIT", end.ending(end.status), frame)]
+        return merge(
+            replace(end, shell=state.shell, jump="", levels=0, lost=end.lost * (not end.status))
+            for end in ends
+        )
+
+    def trap(self, signal: str, state: State, frame: Frame) -> list[State]:
+        """The status stays, unless the trap's action exits."""
+        traps = state.shell.traps
+        if signal not in traps or (traps[signal], not state.status) in self.listed_traps:
+            return [state]
+        if self.only_lists:  # every failing command leads here, and once shows what it runs
+            self.listed_traps.add((traps[signal], not state.status))
+        quiet = state.with_shell(traps=traps.updated({signal: None}))
+        ends = self.run(self.parse(traps[signal]), quiet, replace(frame, tested=False, depth=frame.depth + 1))
+        ends = [end if end.jump else end.ending(state.status) for end in ends]
+        ends = [replace(end, lost="trap") if state.status and not end.status else end for end in ends]
+        return [end.with_shell(traps=traps) for end in ends]
+
+    def script(
+        self,
+        body: sh.Statement,
+        state: State,
+        frame: Frame,
+        options: frozenset[str],
+        arguments: Sequence[str],
+    ) -> list[State]:
+        """Run as a program of its own, which sees only what is exported."""
+        env = state.shell.env
+        shell = Shell(
+            Table({**env, "BASH_SOURCE": arguments[0]}),
+            frozenset(env),
+            state.shell.cwd,
+            options,
+            tuple(arguments),
+        )
+        inner = replace(frame, tested=False, loops=0, in_function=False, depth=frame.depth + 1)
+        if not self.only_lists:
+            return self.process(body, state.ending(0), shell, inner)
+        # One pass lists its commands for all the paths that differ only in how they came here.
+        start, order = replace(state.ending(0), choices=frozenset()), self.journal.order
+        if (key := (id(body), start, shell, inner)) in self.passes:
+            order += self.passes[key].commands
+        else:
+            first = len(order)
+            self.passes[key] = _Pass(body, self.process(body, start, shell, inner), self.journal.since(first))
+        refuted = {(choice.question, not choice.answer) for choice in state.choices}
+        return [
+            replace(end, choices=end.choices | state.choices)
+            for end in self.passes[key].ends
+            if not any((choice.question, choice.answer) in refuted for choice in end.choices)
+        ]

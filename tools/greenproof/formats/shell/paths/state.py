@@ -1,0 +1,190 @@
+"""One path through a script, and the merging that keeps paths few."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from greenproof.core.finding import Place
+from greenproof.formats.shell.grammar.syntax import Function
+from greenproof.formats.shell.results import Argv, Command
+from greenproof.formats.shell.text import Origin, unknown
+
+V = TypeVar("V")
+
+
+class Table(dict[str, V]):
+    """A dictionary that is never changed, so that paths can share and compare it."""
+
+    _hash = 0
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        self._hash = self._hash or hash(frozenset(self.items()))
+        return self._hash
+
+    def updated(self, changes: Mapping[str, V | None]) -> Table[V]:
+        """None removes a key."""
+        table = Table(self)
+        for key, value in changes.items():
+            if value is None:
+                table.pop(key, None)
+            else:
+                table[key] = value
+        return table
+
+
+Value = str | Table[str]  # a string or an array
+
+
+class Shell(Struct, frozen=True):
+    """What a subshell cannot change in its parent."""
+
+    variables: Table[Value]
+    exported: frozenset[str]
+    cwd: str
+    options: frozenset[str] = frozenset()  # those of `set -o` and `shopt`, and `posix` under sh
+    arguments: tuple[str, ...] = ("",)  # from $0
+    functions: Table[Function] = Table()
+    traps: Table[str] = Table()
+    shadowed: Table[tuple[Value | None]] = Table()  # what the running function's locals hide
+    tables: frozenset[str] = frozenset()  # associative arrays
+    jobs: tuple[int, ...] = ()  # the statuses of background commands
+    folders: tuple[str, ...] = ()  # pushd's
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {k: v for k, v in self.variables.items() if k in self.exported and isinstance(v, str)}
+
+    def exported_value(self, name: str) -> str:
+        value = self.variables.get(name) if name in self.exported else None
+        return value if isinstance(value, str) else ""
+
+
+class Choice(Struct, frozen=True):
+    question: tuple[str, ...]  # a relation that starts with "is", and its operands
+    answer: bool
+    free: bool  # whether this answer is known to be possible
+    place: Place
+
+
+class State(Struct, frozen=True):
+    shell: Shell
+    files: Table[str] = Table()  # what was written to files and pipes
+    status: int = 0
+    jump: str = ""  # `exit`, `return`, `break` or `continue`, on its way out
+    levels: int = 0  # the loops that it still has to leave
+    passed: frozenset[str] = frozenset()
+    failed: Table[Command] = Table()
+    lost: str = ""  # a key of `losses.LOSSES`
+    opaque: Command | None = None
+    unlucky: bool = False  # a program failed
+    choices: frozenset[Choice] = frozenset()
+
+    def ending(self, status: int, jump: str = "") -> State:
+        return replace(self, status=status, jump=jump)
+
+    def with_shell(self, **changes: Any) -> State:
+        return replace(self, shell=replace(self.shell, **changes))
+
+    def assign(self, values: Mapping[str, Value | None], *, export: bool = False) -> State:
+        if not values:
+            return self
+        exported = self.shell.exported
+        exported = exported.union(values) if export or "allexport" in self.shell.options else exported
+        return self.with_shell(variables=self.shell.variables.updated(values), exported=exported)
+
+    def with_file(self, name: str, content: str | None) -> State:
+        return replace(self, files=self.files.updated({name: content}))
+
+    def write(self, name: str | None, text: str) -> State:
+        return self.with_file(name, self.files.get(name, "") + text) if name and text else self
+
+    def losing(self, how: str) -> State:
+        """Note how a goal's failure stops being the script's status."""
+        return replace(self, lost=how) if self.failed and self.status and not self.lost else self
+
+
+class Frame(Struct, frozen=True):
+    """Where a statement stands."""
+
+    stdin: str | None = None  # keys of `State.files`
+    stdout: str | None = None
+    tested: bool = False  # `set -e` does not act here
+    wrappers: tuple[Argv, ...] = ()
+    callers: tuple[Place, ...] = ()
+    loop: str = ""  # the keyword of the nearest one, in this script or a caller
+    loops: int = 0  # those that `break` can leave
+    in_function: bool = False
+    recipe: str = ""  # the makefile's line that this text was expanded from
+    after_or: tuple[Argv, ...] = ()
+    depth: int = 0  # of scripts and functions
+    streams: int = 0  # how many pipes are open, to name the next
+
+
+def _shortened(way: frozenset[Choice], other: frozenset[Choice]) -> list[frozenset[Choice]]:
+    """`way` without a choice whose opposite is all that `other` adds."""
+    if len(extra := other - way) != 1:
+        return []
+    opposite = {c for c in way for e in extra if c.question == e.question and c.answer != e.answer}
+    return [way - opposite] if opposite else []
+
+
+def _simplest(ways: list[frozenset[Choice]]) -> list[frozenset[Choice]]:
+    """Drop a choice that leads to the same state either way, and a way that needs more than another."""
+    kept: list[frozenset[Choice]] = []
+    pending = ways[::-1]
+    while pending:
+        way = pending.pop()
+        if not any(other <= way for other in kept):
+            kept = [other for other in kept if not way < other]
+            pending += [short for other in kept for short in _shortened(way, other) + _shortened(other, way)]
+            kept.append(way)
+    return kept
+
+
+def _common(tables: list[Table[Any]], identity: object) -> Table[Any]:
+    differing = {name for table in tables[1:] for name, _ in table.items() ^ tables[0].items()}
+    return tables[0].updated({name: unknown(f"${name}", Origin.OPAQUE, identity) for name in differing})
+
+
+def blur(state: State, others: list[State], identity: object = None) -> State:
+    """The state, with whatever variables and files differ in the others unknown."""
+    variables = _common([each.shell.variables for each in (state, *others)], identity)
+    files = _common([each.files for each in (state, *others)], identity)
+    return replace(state, files=files).with_shell(variables=variables)
+
+
+def widen(states: list[State]) -> list[State]:
+    """Join the paths that agree on what decides a verdict."""
+    groups: dict[Hashable, list[State]] = {}
+    for state in states:
+        key = (
+            state.status,
+            state.jump,
+            state.levels,
+            state.passed,
+            frozenset(state.failed),
+            not state.opaque,
+        )
+        groups.setdefault((*key, replace(state.shell, variables=Table())), []).append(state)
+    widened = []
+    for group in groups.values():
+        surest = min(group, key=lambda state: sum(not choice.free for choice in state.choices))
+        shared = frozenset(c for c in surest.choices if not c.free or all(c in s.choices for s in group))
+        widened.append(replace(blur(surest, group, tuple(group)), choices=shared))
+    return widened
+
+
+def merge(states: Iterable[State]) -> list[State]:
+    merged = list(states)
+    if len(merged) < 2:
+        return merged
+    if all(state.choices == merged[0].choices for state in merged):
+        return list(dict.fromkeys(merged))
+    ways: dict[State, list[frozenset[Choice]]] = {}
+    for state in merged:
+        ways.setdefault(replace(state, choices=frozenset()), []).append(state.choices)
+    return [replace(state, choices=way) for state, each in ways.items() for way in _simplest(each)]

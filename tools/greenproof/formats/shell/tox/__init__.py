@@ -1,0 +1,1 @@
+"""Following `tox` into its commands."""

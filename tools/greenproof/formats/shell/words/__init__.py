@@ -1,0 +1,1 @@
+"""Working out words, numbers, patterns and tests on one path."""
