@@ -22,11 +22,17 @@ def test_merge_keys_are_resolved_only_on_request():
     assert list(parse_yaml("a.yml", text)[0].get("c").entries) == ["<<", "y"]
 
 
+def test_an_anchor_can_be_given_again():
+    (root,) = parse_yaml("a.yml", "- &a [1]\n- *a\n- &a [2]\n- *a\n")
+    assert [node.items[0].text for node in root.items] == ["1", "1", "2", "2"]
+
+
 @pytest.mark.parametrize(
     ("text", "says"),
     [
         ("a: 1\nb: 2\na: 3", "a.yml:3:1: the key `a` is also on line 1"),
-        ("a: &x [*x]", "a.yml:1:4: a YAML alias refers to a value that contains it"),
+        ("a: &x [*x]", "a.yml:1:8: a YAML alias refers to a value that contains it"),
+        ("a: &x 1\n---\nb: *x", "a.yml:3:4: invalid YAML: no anchor `&x`"),
         ("a: 1\n b: [", "a.yml:2:3: invalid YAML"),
         ("a: 1\nb: \x00", "a.yml:2: invalid YAML"),
         ("a: 1\n<<<<<<< HEAD\nb: 1\n=======\n", "a.yml:2: holds merge conflict markers"),
@@ -36,7 +42,7 @@ def test_merge_keys_are_resolved_only_on_request():
         (BOMB, "aliases expand past the limit"),
         (CHAIN, "aliases expand past the limit"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_yaml_is_refused_with_its_line(text, says):
     with pytest.raises(Unjudged) as caught:

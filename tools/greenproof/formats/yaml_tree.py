@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+from msgspec import Struct
 
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.project import Project, once
@@ -10,23 +13,21 @@ from greenproof.core.project import Project, once
 MAX_DEPTH = 200
 MAX_ALIASED_NODES = 1_000_000  # what aliases may add when they are expanded
 _STANDARD_TAG = "tag:yaml.org,2002:"
+_NO_KEYS: Mapping[str, Node] = {}
 
 
-class Node:
+class Node(Struct, eq=False, gc=False):
     """A scalar (`str`), sequence (`list`) or mapping (`dict`). An alias is the node that it names."""
 
-    __slots__ = ("column", "end", "keys", "line", "path", "start", "style", "tag", "value")
-
-    def __init__(self, path: str, raw: Any) -> None:
-        self.value: str | list[Node] | dict[str, Node] = ""
-        self.keys: dict[str, Node] = {}  # a mapping's key nodes, for their positions
-        self.path = path
-        self.line: int = raw.start_mark.line + 1
-        self.column: int = raw.start_mark.column + 1
-        self.start: int = raw.start_mark.index  # offsets in the text, with any anchor, tag and quotes
-        self.end: int = raw.end_mark.index
-        self.style: str = getattr(raw, "style", None) or ""  # a scalar's quote, `|` or `>`
-        self.tag: str = raw.tag.removeprefix(_STANDARD_TAG)  # `str`, `seq` or `map` unless one is written
+    value: str | list[Node] | dict[str, Node]
+    keys: Mapping[str, Node]  # a mapping's key nodes, for their positions
+    path: str
+    line: int
+    column: int
+    start: int  # offsets in the text, with any anchor, tag and quotes
+    end: int
+    style: str  # a scalar's quote, `|` or `>`
+    tag: str  # `str`, `seq` or `map` unless one is written
 
     @property
     def place(self) -> Place:
@@ -61,61 +62,95 @@ class Node:
 
 
 class _Builder:
-    def __init__(self, path: str, merge_keys: bool) -> None:
+    """Builds from the parser's events, which is far quicker than converting PyYAML's own tree."""
+
+    def __init__(self, path: str, text: str, merge_keys: bool) -> None:
+        import yaml
+
         self.path, self.merge_keys = path, merge_keys
-        self.built: dict[int, tuple[Node, int, int] | None] = {}  # node, size, height; None while open
-        self.size = self.aliased = self.deepest = 0
+        self.next_event: Callable[[], Any] = yaml.CBaseLoader(text).get_event
+        self.tags = {yaml.ScalarEvent: "str", yaml.SequenceStartEvent: "seq", yaml.MappingStartEvent: "map"}
+        self.alias_event, self.document_event = yaml.AliasEvent, yaml.DocumentStartEvent
+        self.anchors: dict[str, Node | None] = {}  # None until its value ends
+        self.extents: dict[Node, tuple[int, int]] = {}
+        self.aliased = 0
 
-    def build(self, raw: Any, depth: int) -> Node:
-        if id(raw) in self.built:
-            return self._alias(raw, depth)
-        node, size_before, deepest_before = Node(self.path, raw), self.size, self.deepest
-        self.built[id(raw)] = None
-        self.size, self.deepest = self.size + 1, depth
-        if depth > MAX_DEPTH:
-            raise Unjudged(f"YAML is nested deeper than the limit of {MAX_DEPTH}", node.place)
-        if raw.id == "scalar":
-            node.value = raw.value
-        elif raw.id == "sequence":
-            node.value = [self.build(item, depth + 1) for item in raw.value]
-        else:
-            node.value = self._mapping(node, raw, depth + 1)
-        self.built[id(raw)] = (node, self.size - size_before, self.deepest - depth)
-        self.deepest = max(self.deepest, deepest_before)
-        return node
+    def documents(self) -> Iterator[Node]:
+        for event in iter(self.next_event, None):
+            if type(event) is self.document_event:
+                self.anchors.clear()
+                yield from self._nodes(0)[0]
 
-    def _alias(self, raw: Any, depth: int) -> Node:
-        built = self.built[id(raw)]
-        if built is None:
-            raise Unjudged("a YAML alias refers to a value that contains it", Node(self.path, raw).place)
-        node, size, height = built
-        self.size, self.aliased = self.size + size, self.aliased + size
-        self.deepest = max(self.deepest, depth + height)
-        if self.aliased > MAX_ALIASED_NODES or self.deepest > MAX_DEPTH:
-            limit = f"{MAX_ALIASED_NODES:,} values and {MAX_DEPTH} levels"
-            raise Unjudged(f"YAML aliases expand past the limit of {limit}", node.place)
-        return node
-
-    def _mapping(self, node: Node, raw: Any, depth: int) -> dict[str, Node]:
-        entries: dict[str, Node] = {}
-        merged: list[Node] = []
-        for raw_key, raw_value in raw.value:
-            key, value = self.build(raw_key, depth), self.build(raw_value, depth)
-            if not isinstance(key.value, str):
-                raise Unjudged("a YAML key must be a scalar", key.place)
-            if self.merge_keys and key.value == "<<" and not key.style:
-                merged += value.items or [value]
-            elif key.value in entries:
-                raise Unjudged(
-                    f"the key `{key.value}` is also on line {node.keys[key.value].line}", key.place
-                )
+    def _nodes(self, depth: int) -> tuple[list[Node], int]:
+        """The nodes up to the end of the open collection or document, and the offset of that end."""
+        nodes: list[Node] = []
+        while True:
+            event = self.next_event()
+            kind = self.tags.get(type(event))
+            if kind is None:
+                if type(event) is not self.alias_event:
+                    return nodes, event.end_mark.index
+                nodes.append(self._alias(event, depth))
+                continue
+            mark, anchor, end = event.start_mark, event.anchor, event.end_mark.index
+            tag = kind if event.tag in (None, "!") else event.tag.removeprefix(_STANDARD_TAG)
+            node = Node("", _NO_KEYS, self.path, mark.line + 1, mark.column + 1, mark.index, end, "", tag)
+            if kind == "str":
+                node.value, node.style = event.value, event.style or ""
             else:
-                entries[key.value], node.keys[key.value] = value, key
+                self._fill(node, kind, anchor, depth)
+            if anchor:
+                self.anchors[anchor] = node
+            nodes.append(node)
+
+    def _fill(self, node: Node, kind: str, anchor: str | None, depth: int) -> None:
+        if depth >= MAX_DEPTH:
+            raise Unjudged(f"YAML is nested deeper than the limit of {MAX_DEPTH}", node.place)
+        if anchor:
+            self.anchors[anchor] = None
+        children, node.end = self._nodes(depth + 1)
+        node.value, node.keys = (children, _NO_KEYS) if kind == "seq" else self._mapping(children)
+
+    def _mapping(self, children: list[Node]) -> tuple[dict[str, Node], dict[str, Node]]:
+        entries: dict[str, Node] = {}
+        keys: dict[str, Node] = {}
+        merged: list[Node] = []
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            name = key.value
+            if not isinstance(name, str):
+                raise Unjudged("a YAML key must be a scalar", key.place)
+            if name == "<<" and self.merge_keys and not key.style:
+                merged += value.items or [value]
+            elif name in entries:
+                raise Unjudged(f"the key `{name}` is also on line {keys[name].line}", key.place)
+            else:
+                entries[name], keys[name] = value, key
         for source in merged:
             for name, value in source.entries.items():
                 entries.setdefault(name, value)
-                node.keys.setdefault(name, source.keys[name])
-        return entries
+                keys.setdefault(name, source.keys[name])
+        return entries, keys
+
+    def _alias(self, event: Any, depth: int) -> Node:
+        place = Place(self.path, event.start_mark.line + 1, event.start_mark.column + 1)
+        if event.anchor not in self.anchors:
+            raise Unjudged(f"invalid YAML: no anchor `&{event.anchor}` comes before this alias", place)
+        if (node := self.anchors[event.anchor]) is None:
+            raise Unjudged("a YAML alias refers to a value that contains it", place)
+        size, height = self._extent(node)
+        self.aliased += size
+        if self.aliased > MAX_ALIASED_NODES or depth + height > MAX_DEPTH:
+            limit = f"{MAX_ALIASED_NODES:,} values and {MAX_DEPTH} levels"
+            raise Unjudged(f"YAML aliases expand past the limit of {limit}", place)
+        return node
+
+    def _extent(self, node: Node) -> tuple[int, int]:
+        """How many values the node holds with its aliases expanded, and in how many levels."""
+        if node not in self.extents:
+            inner = [self._extent(child) for child in node.items or node.entries.values()]
+            size = 1 + len(node.keys) + sum(size for size, _ in inner)
+            self.extents[node] = size, max((height + 1 for _, height in inner), default=0)
+        return self.extents[node]
 
 
 def parse_yaml(path: str, text: str, *, merge_keys: bool = False) -> list[Node]:
@@ -123,7 +158,7 @@ def parse_yaml(path: str, text: str, *, merge_keys: bool = False) -> list[Node]:
     import yaml
 
     try:
-        documents = list(yaml.compose_all(text, Loader=yaml.CBaseLoader))
+        return list(_Builder(path, text, merge_keys).documents())
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = Place(path, mark.line + 1, mark.column + 1) if mark else Place(path)
@@ -132,10 +167,8 @@ def parse_yaml(path: str, text: str, *, merge_keys: bool = False) -> list[Node]:
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Unjudged(f"invalid YAML: {error.reason}", Place(path, line)) from None
-    except RecursionError:
-        raise Unjudged(f"YAML is nested deeper than the limit of {MAX_DEPTH}", Place(path)) from None
-    builder = _Builder(path, merge_keys)
-    return [builder.build(document, 0) for document in documents]
+    except Unjudged as error:
+        raise _conflict(path, text) or error from None
 
 
 def _conflict(path: str, text: str) -> Unjudged | None:
