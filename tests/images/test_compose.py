@@ -3,8 +3,8 @@ import subprocess
 import pytest
 
 from greenproof.core.project import Project
-from greenproof.formats.compose.files import canonical_files
-from greenproof.formats.image_reference import parse_reference
+from greenproof.formats.containers.compose.files import canonical_files
+from greenproof.formats.containers.reference import parse_reference
 from support.images import PG, A, B, compose, found, listed, real_program, unjudged
 from support.repo import Repo
 

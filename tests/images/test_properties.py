@@ -7,12 +7,12 @@ import random
 import pytest
 
 from greenproof.core.finding import Unjudged
-from greenproof.formats.compose.dotenv import parse_dotenv
-from greenproof.formats.docker_cli import parse_docker
-from greenproof.formats.dockerfile import BadDockerfile, parse_dockerfile, pulls
-from greenproof.formats.image_reference import parse_reference, reference_or_none, split_reference
+from greenproof.formats.containers.compose.dotenv import parse_dotenv
+from greenproof.formats.containers.docker_cli import parse_docker
+from greenproof.formats.containers.dockerfile import BadDockerfile, parse_dockerfile, pulls
+from greenproof.formats.containers.reference import parse_reference, reference_or_none, split_reference
+from greenproof.formats.containers.variables import BadTemplate, expand
 from greenproof.formats.traced import Traced, locate
-from greenproof.formats.variables import BadTemplate, expand
 from support.images import A
 
 ROUNDS = int(os.environ.get("IMAGES_FUZZ_ROUNDS", 1000))

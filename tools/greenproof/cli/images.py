@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from greenproof.core.finding import Place, Problem, counted
 from greenproof.core.project import Project
-from greenproof.formats.image_reference import Reference
+from greenproof.formats.containers.reference import Reference
 from greenproof.guards.images.inventory import Entry, Inventory, take_inventory
 from greenproof.guards.images.listing import list_images
 from greenproof.guards.images.pinning import what_to_pin, write_plan

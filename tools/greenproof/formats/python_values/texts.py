@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from greenproof.formats.containers.variables import MAX_LENGTH
 from greenproof.formats.python_values.follow import (
     MAX_VALUES,
     External,
@@ -17,7 +18,6 @@ from greenproof.formats.python_values.follow import (
 )
 from greenproof.formats.python_values.scopes import Module, Scope
 from greenproof.formats.traced import Piece, Traced, fill
-from greenproof.formats.variables import MAX_LENGTH
 
 _LITERAL = re.compile(r"""#.*|([A-Za-z]{0,2})('''|\"\"\"|'|")((?:\\.|(?!\2)[^\\])*+)\2""")
 _FIELD = re.compile(r"\{(\w*)\}|\{[^{}]*\}")

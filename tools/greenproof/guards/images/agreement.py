@@ -10,9 +10,9 @@ from msgspec import Struct
 from greenproof.core.finding import Finding
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
-from greenproof.formats.compose.files import DEFAULT_NAMES, OVERRIDE_NAMES
-from greenproof.formats.dockerfile import has_dockerfile_name
-from greenproof.formats.image_reference import Reference
+from greenproof.formats.containers.compose.files import DEFAULT_NAMES, OVERRIDE_NAMES
+from greenproof.formats.containers.dockerfile import has_dockerfile_name
+from greenproof.formats.containers.reference import Reference
 from greenproof.guards.images.found import Use
 from greenproof.guards.images.inventory import Entry, Inventory
 

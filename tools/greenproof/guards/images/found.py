@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from greenproof.core.finding import Place, Problem, Unjudged
-from greenproof.formats.image_reference import reference_or_none, split_reference
+from greenproof.formats.containers.reference import reference_or_none, split_reference
 from greenproof.formats.traced import Traced
 
 

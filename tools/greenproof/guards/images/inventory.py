@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from greenproof.core.finding import Place, Problem
 from greenproof.core.project import Project
-from greenproof.formats.image_reference import Reference, reference_or_none, split_reference
+from greenproof.formats.containers.reference import Reference, reference_or_none, split_reference
 from greenproof.formats.traced import Traced, place_at
 from greenproof.guards.images.found import Found, Use, local_name
 

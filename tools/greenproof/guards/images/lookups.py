@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from greenproof.formats.image_reference import Reference
+from greenproof.formats.containers.reference import Reference
 from greenproof.guards.images.registry import RegistryError
 from greenproof.guards.images.registry.client import Client
 

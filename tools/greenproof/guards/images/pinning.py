@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from greenproof.core.edits import apply_edits
 from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.project import Project
-from greenproof.formats.image_reference import Reference
+from greenproof.formats.containers.reference import Reference
 from greenproof.formats.traced import source_of
 from greenproof.guards.images.agreement import Comparison, compare
 from greenproof.guards.images.inventory import Entry, Inventory, is_in_checkout

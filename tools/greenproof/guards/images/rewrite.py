@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from greenproof.core.finding import Edit
 from greenproof.core.project import Project
-from greenproof.formats.image_reference import Reference, split_reference
+from greenproof.formats.containers.reference import Reference, split_reference
 from greenproof.formats.traced import Piece, Traced, place_at
 from greenproof.guards.images.inventory import Entry, Inventory, is_in_checkout
 

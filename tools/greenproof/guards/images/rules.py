@@ -9,7 +9,12 @@ from msgspec.structs import replace
 from greenproof.core.finding import Finding, Place, Related, counted
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project
-from greenproof.formats.image_reference import Reference, parse_reference, reference_or_none, split_reference
+from greenproof.formats.containers.reference import (
+    Reference,
+    parse_reference,
+    reference_or_none,
+    split_reference,
+)
 from greenproof.formats.traced import Piece, place_at
 from greenproof.guards.images import RULES
 from greenproof.guards.images.agreement import bound_services, compare

@@ -82,7 +82,7 @@ def _source_files(project: Project) -> set[str]:
 
 
 def _compose_files(project: Project) -> set[str]:
-    from greenproof.formats.compose.files import canonical_files
+    from greenproof.formats.containers.compose.files import canonical_files
 
     return set(canonical_files(project, project.settings.images.compose))
 

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Struct
 
-from greenproof.formats.image_reference import HUB, Reference, digest_fault
+from greenproof.formats.containers.reference import HUB, Reference, digest_fault
 from greenproof.guards.images.registry import RegistryError
 from greenproof.guards.images.registry.credentials import Credentials, credentials_for
 from greenproof.guards.images.registry.transport import Reply, Transport, is_loopback

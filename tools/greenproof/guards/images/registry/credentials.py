@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from greenproof.formats.image_reference import HUB
+from greenproof.formats.containers.reference import HUB
 from greenproof.guards.images.registry import RegistryError
 
 _HUB_KEY = "https://index.docker.io/v1/"

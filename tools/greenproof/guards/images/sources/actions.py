@@ -8,10 +8,10 @@ from greenproof.core.finding import Problem
 from greenproof.core.locate import settings_root
 from greenproof.core.project import Project
 from greenproof.formats.actions.model import Action, Job, Step, load_workflows
+from greenproof.formats.containers.yaml_files import is_template, yaml_files
 from greenproof.formats.shell import run_step
 from greenproof.formats.steps import StepRun, action_of, all_steps
 from greenproof.formats.traced import scalar
-from greenproof.formats.yaml_files import is_template, yaml_files
 from greenproof.formats.yaml_tree import Node, load_yaml
 from greenproof.guards.images.found import Build, Found, Use
 from greenproof.guards.images.sources.steps import JobImages, possible_texts

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.project import Project
-from greenproof.formats.compose.files import (
+from greenproof.formats.containers.compose.files import (
     DEFAULT_NAMES,
     Stack,
     beside,
@@ -13,8 +13,8 @@ from greenproof.formats.compose.files import (
     has_compose_name,
     own_stacks,
 )
-from greenproof.formats.compose.services import Resolved, Service, is_remote, resolve
-from greenproof.formats.image_reference import HUB, reference_or_none
+from greenproof.formats.containers.compose.services import Resolved, Service, is_remote, resolve
+from greenproof.formats.containers.reference import HUB, reference_or_none
 from greenproof.formats.traced import Traced, offset_at
 from greenproof.guards.images.found import Build, Found, Use, local_name, settled
 

@@ -3,8 +3,8 @@
 import re
 
 from greenproof.core.project import Project
+from greenproof.formats.containers.variables import expand_or_unknown
 from greenproof.formats.traced import Traced, place_at, source_of
-from greenproof.formats.variables import expand_or_unknown
 from greenproof.guards.images.found import Found, Use
 
 _PATH = re.compile(r"(?:^|/)(?:\.devcontainer/(?:[^/]+/)?|\.)devcontainer\.json$")

@@ -4,9 +4,14 @@ from collections import defaultdict
 
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
-from greenproof.formats.dockerfile import BadDockerfile, has_dockerfile_name, parse_dockerfile, pulls
+from greenproof.formats.containers.dockerfile import (
+    BadDockerfile,
+    has_dockerfile_name,
+    parse_dockerfile,
+    pulls,
+)
+from greenproof.formats.containers.yaml_files import is_template
 from greenproof.formats.traced import Traced, place_at, source_of
-from greenproof.formats.yaml_files import is_template
 from greenproof.guards.images.found import Build, Found, Use, local_name, settled
 
 

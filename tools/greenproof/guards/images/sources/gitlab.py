@@ -4,7 +4,7 @@ import re
 
 from greenproof.core.finding import Place
 from greenproof.core.project import Project
-from greenproof.formats.yaml_files import is_template, yaml_files
+from greenproof.formats.containers.yaml_files import is_template, yaml_files
 from greenproof.guards.images.found import Found, Use
 
 # What the pipeline pushed for this very commit.
@@ -17,7 +17,7 @@ def find(project: Project, found: Found) -> None:
     for path in filter(project.is_file, dict.fromkeys((top, *others))):
         if path in found.files or is_template(project, path):
             continue
-        from greenproof.formats.gitlab import Pipeline
+        from greenproof.formats.containers.gitlab import Pipeline
 
         with found.reading():
             pipeline = Pipeline(project, path)

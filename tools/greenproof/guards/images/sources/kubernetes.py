@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from greenproof.core.project import Project
-from greenproof.formats.kubernetes import Container, Kustomize
-from greenproof.formats.variables import expand_or_unknown
-from greenproof.formats.yaml_files import sniffed_documents, yaml_files
+from greenproof.formats.containers.kubernetes import Container, Kustomize
+from greenproof.formats.containers.variables import expand_or_unknown
+from greenproof.formats.containers.yaml_files import sniffed_documents, yaml_files
 from greenproof.guards.images.found import Found, Use
 
 

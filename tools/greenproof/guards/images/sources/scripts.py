@@ -3,7 +3,7 @@
 import re
 
 from greenproof.core.project import Project
-from greenproof.formats.docker_cli import parse_docker
+from greenproof.formats.containers.docker_cli import parse_docker
 from greenproof.guards.images.found import Build, Found
 
 _SCRIPTS = ("Makefile", "justfile", "Justfile", "Taskfile.yml", ".mk", ".sh")

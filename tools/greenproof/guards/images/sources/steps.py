@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from greenproof.core.project import Project
 from greenproof.formats.actions.model import Job, Step, from_top
-from greenproof.formats.docker_cli import PROGRAMS, Argument, DockerCall, parse_docker
-from greenproof.formats.image_reference import split_reference
+from greenproof.formats.containers.docker_cli import PROGRAMS, Argument, DockerCall, parse_docker
+from greenproof.formats.containers.reference import split_reference
 from greenproof.formats.shell.results import Command, Word
 from greenproof.formats.traced import Traced, offset_at, scalar
 from greenproof.formats.yaml_tree import Node

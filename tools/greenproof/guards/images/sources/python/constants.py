@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from greenproof.core.finding import Place
-from greenproof.formats.image_reference import reference_or_none, split_reference
+from greenproof.formats.containers.reference import reference_or_none, split_reference
 from greenproof.formats.python_values.calls import Calls
 from greenproof.formats.python_values.follow import Value
 from greenproof.formats.python_values.scopes import Imported, Module, Scope

@@ -6,7 +6,7 @@ import re
 from msgspec import Struct
 
 from greenproof.core.project import Project
-from greenproof.formats.image_reference import reference_or_none
+from greenproof.formats.containers.reference import reference_or_none
 from greenproof.guards.images.found import Found
 
 # A file can hold a call if it has a key and one of its values. Plain searches are far quicker than patterns.

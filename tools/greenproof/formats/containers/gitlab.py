@@ -9,9 +9,9 @@ from msgspec import Struct
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project
+from greenproof.formats.containers.variables import expand_or_unknown
+from greenproof.formats.containers.yaml_files import yaml_files
 from greenproof.formats.traced import Traced, fill, scalar
-from greenproof.formats.variables import expand_or_unknown
-from greenproof.formats.yaml_files import yaml_files
 from greenproof.formats.yaml_tree import Node, load_yaml
 
 MAX_DEPTH = 11  # of `extends` and of `!reference`

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.project import Project
-from greenproof.formats.compose.dotenv import parse_dotenv
-from greenproof.formats.compose.files import Stack, beside, default_stack
+from greenproof.formats.containers.compose.dotenv import parse_dotenv
+from greenproof.formats.containers.compose.files import Stack, beside, default_stack
+from greenproof.formats.containers.variables import BadTemplate, expand
 from greenproof.formats.traced import Traced, scalar, source_of
-from greenproof.formats.variables import BadTemplate, expand
 from greenproof.formats.yaml_tree import Node, load_yaml
 
 MAX_DEPTH = 32  # of `include`, and of `extends`

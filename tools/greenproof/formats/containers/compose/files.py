@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 
 from greenproof.core.project import Project, once
-from greenproof.formats.compose.dotenv import parse_dotenv
+from greenproof.formats.containers.compose.dotenv import parse_dotenv
+from greenproof.formats.containers.yaml_files import is_template, sniffed_documents, yaml_files
 from greenproof.formats.traced import source_of
-from greenproof.formats.yaml_files import is_template, sniffed_documents, yaml_files
 from greenproof.formats.yaml_tree import Node
 
 Stack = tuple[str, ...]  # files that are merged in this order, as by `-f a -f b`

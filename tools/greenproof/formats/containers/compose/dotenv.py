@@ -5,8 +5,8 @@ from collections import ChainMap
 from collections.abc import Mapping
 
 from greenproof.core.finding import Place, Unjudged
+from greenproof.formats.containers.variables import expand_or_unknown
 from greenproof.formats.traced import Traced, fill
-from greenproof.formats.variables import expand_or_unknown
 
 _BLANK = re.compile(r"(?:\s+|#[^\r\n]*)*+")
 _ENTRY = re.compile(

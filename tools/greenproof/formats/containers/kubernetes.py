@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.project import Project, once
-from greenproof.formats.image_reference import split_reference
+from greenproof.formats.containers.reference import split_reference
+from greenproof.formats.containers.yaml_files import sniffed_documents
 from greenproof.formats.traced import Traced, scalar
-from greenproof.formats.yaml_files import sniffed_documents
 from greenproof.formats.yaml_tree import Node, load_yaml
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")

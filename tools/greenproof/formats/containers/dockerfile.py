@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
+from greenproof.formats.containers.variables import expand_or_unknown
 from greenproof.formats.traced import Traced
-from greenproof.formats.variables import expand_or_unknown
 
 _NAME = re.compile(r"(?:.*[._-])?(?:dockerfile|containerfile)(?:[._-].*)?", re.IGNORECASE)
 _OTHER_SUFFIX = re.compile(

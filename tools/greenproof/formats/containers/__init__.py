@@ -1,0 +1,1 @@
+"""Image references, and the files and commands that name them."""
