@@ -5,17 +5,17 @@ import random
 
 import pytest
 
-from greenproof.formats.actions.evaluate import Scope, render
-from greenproof.formats.actions.expressions import (
+from greenproof.formats.actions.expressions.syntax import (
     ExpressionError,
     parse_condition,
     parse_expression,
     parse_template,
     references,
 )
-from greenproof.formats.actions.unknowns import equals
-from greenproof.formats.actions.values import UNKNOWN, is_truthy, scalar
-from greenproof.formats.actions.world import Unknown, World
+from greenproof.formats.actions.expressions.values import UNKNOWN, is_truthy, scalar
+from greenproof.formats.actions.symbolic.evaluate import Scope, render
+from greenproof.formats.actions.symbolic.logic import Logic, Unknown
+from greenproof.formats.actions.symbolic.unknowns import equals
 from greenproof.formats.yaml_tree import parse_yaml
 
 KNOWN = {"env": {"Py": "3.10", "list": [{"n": 1}, {"n": "b"}, {}], "none": None}}
@@ -118,11 +118,11 @@ def test_an_unknown_never_rules_out_what_a_real_value_gives(rounds=250):
     rng = random.Random(4)
     for _ in range(rounds):
         tree = parse_expression(random_expression(rng, 4))
-        world, a, b = World(), Unknown("a"), Unknown("b")
-        holds = Scope(world, {"vars": {"a": a, "b": b}}).holds(tree)
+        logic, a, b = Logic(), Unknown("a"), Unknown("b")
+        holds = Scope(logic, {"vars": {"a": a, "b": b}}).holds(tree)
         for first, second in itertools.product(["", "x", "xy"], repeat=2):
-            real = is_truthy(Scope(World(), {"vars": {"a": first, "b": second}}).evaluate(tree))
-            assert world.find(holds if real else -holds, equals(world, a, first), equals(world, b, second))
+            real = is_truthy(Scope(Logic(), {"vars": {"a": first, "b": second}}).evaluate(tree))
+            assert logic.find(holds if real else -holds, equals(logic, a, first), equals(logic, b, second))
 
 
 def test_any_text_is_parsed_or_refused(rounds=3000):
@@ -148,7 +148,7 @@ def test_any_text_is_parsed_or_refused(rounds=3000):
     for _ in range(rounds):
         text = "".join(rng.choices(pieces, k=rng.randint(1, 7)))
         try:
-            Scope(World(), KNOWN, {"success": 1}).holds(parse_condition(text))
+            Scope(Logic(), KNOWN, {"success": 1}).holds(parse_condition(text))
         except ExpressionError:
             continue
         parsed += 1

@@ -165,7 +165,7 @@ def test_each_job_left_out_is_named(repo):
 
 
 def test_a_search_past_its_limit_is_not_green(repo, monkeypatch):
-    monkeypatch.setattr("greenproof.formats.actions.logic.MAX_STEPS", 1)
+    monkeypatch.setattr("greenproof.formats.actions.symbolic.solver.MAX_STEPS", 1)
     found, said = judged(repo, with_test(x=lenient()))
     assert (found, "reached its limit" in said) == ("unjudged", True)
 

@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from greenproof.formats.actions.logic import Circuit, Scenario, Solver
+from greenproof.formats.actions.symbolic.solver import Circuit, Scenario, Solver
 
 
 def test_answers_are_right_and_have_no_needless_input(rounds=120):

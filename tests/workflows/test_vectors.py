@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from greenproof.formats.actions.evaluate import Scope
-from greenproof.formats.actions.expressions import ExpressionError, parse_expression
-from greenproof.formats.actions.world import World
+from greenproof.formats.actions.expressions.syntax import ExpressionError, parse_expression
+from greenproof.formats.actions.symbolic.evaluate import Scope
+from greenproof.formats.actions.symbolic.logic import Logic
 
 VECTORS = Path(__file__).parents[3] / "shared" / "vectors" / "github-expressions"
 
@@ -31,7 +31,7 @@ def outcome(case):
     except ExpressionError:
         return "malformed"
     try:
-        return [typed(Scope(World(), contexts).evaluate(tree))]
+        return [typed(Scope(Logic(), contexts).evaluate(tree))]
     except ExpressionError:
         return "fails"
 

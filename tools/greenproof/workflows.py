@@ -13,7 +13,7 @@ from greenproof.core.finding import Finding, Unjudged
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import WorkflowSettings
 from greenproof.formats.actions.model import Job, Step, Workflow, workflow_named
-from greenproof.formats.actions.simulation import Setup, Simulation, simulate
+from greenproof.formats.actions.runs.simulation import Setup, Simulation, simulate
 from greenproof.guards.workflows.judge import with_contracts
 from greenproof.guards.workflows.proofs import prove
 

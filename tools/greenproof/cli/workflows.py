@@ -8,7 +8,7 @@ from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
 from greenproof.formats.actions.diagram import flowchart
 from greenproof.formats.actions.model import Workflow, load_workflows, workflow_named
-from greenproof.formats.actions.simulation import Setup, Simulation, simulate
+from greenproof.formats.actions.runs.simulation import Setup, Simulation, simulate
 from greenproof.report.terminal import printable
 
 

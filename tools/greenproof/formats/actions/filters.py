@@ -67,7 +67,7 @@ def examples(pattern: str) -> list[str]:
     return [name for name in dict.fromkeys(names) if not _INVALID_NAME.search(name)]
 
 
-def telling_names(patterns: Iterable[str], fragments: Iterable[str]) -> list[str]:
+def distinguishing_names(patterns: Iterable[str], fragments: Iterable[str]) -> list[str]:
     """Names on each side of each pattern, and of each test of a name against a fragment."""
     stems = [name for pattern in patterns for name in examples(pattern)]
     stems += [re.sub(r"^(refs)?/(heads|tags)/", "", text, flags=re.IGNORECASE) for text in fragments]

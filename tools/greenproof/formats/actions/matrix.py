@@ -8,11 +8,11 @@ from typing import Any
 from msgspec import Struct
 
 from greenproof.core.finding import Place, Unjudged
-from greenproof.formats.actions.evaluate import Scope, varies
-from greenproof.formats.actions.functions import member
+from greenproof.formats.actions.expressions.functions import member
+from greenproof.formats.actions.expressions.values import are_equal, fold, to_text
 from greenproof.formats.actions.model import Job
-from greenproof.formats.actions.values import are_equal, fold, to_text
-from greenproof.formats.actions.world import Unknown, World
+from greenproof.formats.actions.symbolic.evaluate import Scope, varies
+from greenproof.formats.actions.symbolic.logic import Logic, Unknown
 
 MAX_LEGS = 256  # GitHub's own limit
 MAX_PRODUCT = 20_000  # before `exclude`
@@ -104,7 +104,7 @@ def legs(job: Job) -> list[dict[str, Any]] | None:
     def settled(value: Any) -> Any:
         return Unknown("matrix") if varies(value) and not isinstance(value, list | dict) else value
 
-    found = legs_in(Scope(World(), {}), job)
+    found = legs_in(Scope(Logic(), {}), job)
     return None if found is None else [{k: settled(v) for k, v in leg.values.items()} for leg in found]
 
 

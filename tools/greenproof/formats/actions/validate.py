@@ -2,11 +2,11 @@
 
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project, once
-from greenproof.formats.actions.evaluate import located
-from greenproof.formats.actions.expressions import CONTEXTS, parse_condition, parse_template
+from greenproof.formats.actions.expressions.syntax import CONTEXTS, parse_condition, parse_template
+from greenproof.formats.actions.footprint import note_file
 from greenproof.formats.actions.matrix import legs
 from greenproof.formats.actions.model import LOCAL, Action, Job, Step, Workflow, called_workflow, local_action
-from greenproof.formats.actions.surroundings import note_file
+from greenproof.formats.actions.symbolic.evaluate import located
 from greenproof.formats.yaml_tree import Node
 
 _IN_A_JOB_CONDITION = frozenset({"github", "inputs", "needs", "vars"})

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from greenproof.core.finding import Place
 from greenproof.core.project import Project, once
-from greenproof.formats.actions.values import UNKNOWN
+from greenproof.formats.actions.expressions.values import UNKNOWN
 from greenproof.formats.shell.text import File, caused_by, cut, join, scalar_text, unknown
 from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node

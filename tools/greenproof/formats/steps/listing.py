@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project, once
-from greenproof.formats.actions.evaluate import render
+from greenproof.formats.actions.expressions.values import UNKNOWN
 from greenproof.formats.actions.matrix import legs
 from greenproof.formats.actions.model import Job, Step, Workflow
-from greenproof.formats.actions.values import UNKNOWN
+from greenproof.formats.actions.symbolic.evaluate import render
 from greenproof.formats.shell.glance import may_run_watched
 from greenproof.formats.shell.paths.journal import word_at
 from greenproof.formats.shell.results import Command, Outcome

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from greenproof.core.finding import Place
 from greenproof.core.project import Project, once
-from greenproof.formats.actions.evaluate import located
-from greenproof.formats.actions.expressions import Expr, parse_template, references
+from greenproof.formats.actions.expressions.syntax import Expr, parse_template, references
 from greenproof.formats.actions.model import Job, entry
+from greenproof.formats.actions.symbolic.evaluate import located
 from greenproof.formats.shell.script import EXPRESSION, written
 from greenproof.formats.shell.text import cut, locate
 from greenproof.formats.steps import StepRun, action_of, call_chains, callee_of, job_steps, within

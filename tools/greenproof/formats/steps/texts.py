@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from greenproof.core.project import Project, once
-from greenproof.formats.actions import values
-from greenproof.formats.actions.evaluate import Scope, varies
-from greenproof.formats.actions.expressions import Expr, ExpressionError, parse_expression
+from greenproof.formats.actions.expressions import values
+from greenproof.formats.actions.expressions.syntax import Expr, ExpressionError, parse_expression
 from greenproof.formats.actions.matrix import legs
 from greenproof.formats.actions.model import Job, Step, called_workflow, entry, load_workflows
-from greenproof.formats.actions.world import World
+from greenproof.formats.actions.symbolic.evaluate import Scope, varies
+from greenproof.formats.actions.symbolic.logic import Logic
 from greenproof.formats.traced import Traced, fill, scalar
 from greenproof.formats.yaml_tree import Node
 
@@ -62,7 +62,7 @@ class Context:
         return found or [_unknown(field)]
 
     def _truth(self, tree: Expr) -> bool | None:
-        value = Scope(World(), {} if self.leg is None else {"matrix": self.leg}).evaluate(tree)
+        value = Scope(Logic(), {} if self.leg is None else {"matrix": self.leg}).evaluate(tree)
         return None if varies(value) else values.is_truthy(value)
 
     def _of_tree(self, tree: Expr, field: Traced) -> list[Traced]:

@@ -7,10 +7,10 @@ from msgspec import Struct, structs
 
 from greenproof.core.finding import Finding, Judgement, Place, Problem, Related, Unjudged
 from greenproof.formats.actions.diagram import flowchart
-from greenproof.formats.actions.expressions import parse_template
-from greenproof.formats.actions.job_runs import JobRun, Run
-from greenproof.formats.actions.logic import Scenario, SearchLimit
+from greenproof.formats.actions.expressions.syntax import parse_template
 from greenproof.formats.actions.model import Job, Step
+from greenproof.formats.actions.runs.jobs import JobRun, Run
+from greenproof.formats.actions.symbolic.solver import Scenario, SearchLimit
 
 MAX_NAMED, MAX_DRAWN = 3, 20
 MAX_CAUSES = 8  # reported for one question. More come to light when these are mended
@@ -42,7 +42,7 @@ class Counterexample(Struct):
         related: Sequence[Related] = (),
         guesses: Iterable[str] = (),
     ) -> Finding:
-        when = [*self.run.world.circumstances(self.scenario, self.statement), *guesses][: MAX_NAMED + 1]
+        when = [*self.run.logic.circumstances(self.scenario, self.statement), *guesses][: MAX_NAMED + 1]
         setting = self.run.event.words(self.scenario) + (
             f", when {listing(when, MAX_NAMED + 1)}" if when else ""
         )
@@ -89,22 +89,22 @@ def jobs_are(jobs: Sequence[JobRun], state: str) -> str:
 
 def search(run: Run, statement: int, place: Place, judgement: Judgement) -> Counterexample | None:
     """A run in which the statement holds. If one exists only by a guess, that is recorded as a problem."""
-    world = run.world
-    sure, agreed = ([-node for node in nodes] for nodes in (world.doubts, world.disputes))
-    if world.find(statement) is None:
-        if world.is_sampled:
+    logic = run.logic
+    sure, agreed = ([-node for node in nodes] for nodes in (logic.doubts, logic.disputes))
+    if logic.find(statement) is None:
+        if logic.is_sampled:
             judgement.notes.append(
                 f"{place.path}:{place.line}: there are too many combinations of results to try them all, "
                 "so this verdict rests on a sample. alls-green and `contains(needs.*.result, ...)` are exact"
             )
         return None
-    if scenario := world.find(statement, *sure, *agreed):
+    if scenario := logic.find(statement, *sure, *agreed):
         return Counterexample(run, statement, scenario, [])
-    if scenario := world.find(statement, *agreed):
-        guess = next(problem for node, problem in world.doubts.items() if scenario[node])
+    if scenario := logic.find(statement, *agreed):
+        guess = next(problem for node, problem in logic.doubts.items() if scenario[node])
         judgement.problems.append(structs.replace(guess, place=guess.place or place))
-    if scenario := world.find(statement, *sure):
-        assumptions = [words for node, words in world.disputes.items() if scenario[node]]
+    if scenario := logic.find(statement, *sure):
+        assumptions = [words for node, words in logic.disputes.items() if scenario[node]]
         return Counterexample(run, statement, scenario, list(dict.fromkeys(assumptions)))
     return None
 

@@ -8,20 +8,20 @@ from msgspec import structs
 
 from greenproof.core.finding import Judgement
 from greenproof.core.project import Project
-from greenproof.formats.actions.events import (
+from greenproof.formats.actions.filters import distinguishing_names, patterns_of
+from greenproof.formats.actions.footprint import main_branch
+from greenproof.formats.actions.model import Job, Step, Workflow, called_workflow
+from greenproof.formats.actions.runs.events import (
     PULL_REQUEST_EVENTS,
     Event,
     activity_types,
     refs_for,
 )
-from greenproof.formats.actions.filters import patterns_of, telling_names
-from greenproof.formats.actions.gate_actions import GATE_ACTIONS
-from greenproof.formats.actions.job_runs import JobRun, Run
-from greenproof.formats.actions.logic import FALSE
-from greenproof.formats.actions.model import Job, Step, Workflow, called_workflow
-from greenproof.formats.actions.needs import READS_RESULTS, weighs_results
-from greenproof.formats.actions.step_runs import StepRun
-from greenproof.formats.actions.surroundings import main_branch
+from greenproof.formats.actions.runs.gate_actions import GATE_ACTIONS
+from greenproof.formats.actions.runs.jobs import JobRun, Run
+from greenproof.formats.actions.runs.needs import READS_RESULTS, weighs_results
+from greenproof.formats.actions.runs.steps import StepRun
+from greenproof.formats.actions.symbolic.solver import FALSE
 from greenproof.guards.workflows.counterexample import judging
 from greenproof.guards.workflows.leaks import Check, leaks
 
@@ -73,11 +73,15 @@ def _refuses(job: JobRun, run: StepRun) -> bool:
     if run.ok == FALSE:
         conditions = [holder.node.text_at("if") or "" for holder in (job.job, run.step)]
         return any(READS_RESULTS.search(text) or "failure()" in text for text in conditions)
-    return run.sees_results and not run.is_guessed and (run.script.is_swayed if run.script else run.decides)
+    return (
+        run.sees_results
+        and not run.is_guessed
+        and (run.script.depends_on_input if run.script else run.decides)
+    )
 
 
 def _is_gate(job: JobRun) -> bool:
-    if "github." in (job.job.node.text_at("if") or "") and job.scope.world.find(job.starts) is None:
+    if "github." in (job.job.node.text_at("if") or "") and job.scope.logic.find(job.starts) is None:
         return False  # it is there for other events
     steps = [run for leg in job.legs for run in leg.steps]
     if any(run.step.action in GATE_ACTIONS for run in steps):
@@ -95,7 +99,10 @@ def _is_gate(job: JobRun) -> bool:
 def pull_request_events(project: Project, workflow: Workflow) -> Iterator[Event]:
     for name in PULL_REQUEST_EVENTS:
         if name in workflow.events:
-            names = [main_branch(project), *telling_names(patterns_of(workflow.events[name], "branches"), [])]
+            names = [
+                main_branch(project),
+                *distinguishing_names(patterns_of(workflow.events[name], "branches"), []),
+            ]
             refs = refs_for(project, workflow, name, names)[:1]
             types = [kind for kind in activity_types(workflow, name) if kind != "closed"]
             if refs and types:
@@ -119,7 +126,9 @@ def judge_gates(project: Project, workflow: Workflow, covered: set[Job], judgeme
             with judging(judgement, job.place):
                 inner = [each for each in run.top.job(job).inner() if _may_be_gate(project, each.job)]
                 # Its own repository is the one that a workflow names, and no reason to ask for settings.
-                run.world.laws += [-node for node, doubt in run.world.doubts.items() if doubt.place is None]
+                run.logic.constraints += [
+                    -node for node, doubt in run.logic.doubts.items() if doubt.place is None
+                ]
                 for gate in filter(_is_gate, inner):
                     gates[gate.job] = None
                     guarded.update(gate.job.ancestors())

@@ -8,8 +8,8 @@ from msgspec import Struct
 from greenproof.core.cache import cached_map
 from greenproof.core.finding import Judgement, Problem, Unjudged, counted
 from greenproof.core.project import Project
+from greenproof.formats.actions.footprint import Footprint, footprint, note_file
 from greenproof.formats.actions.model import Job, Step, Workflow, workflow_paths
-from greenproof.formats.actions.surroundings import Footprint, footprint, note_file
 
 Targets = Mapping[int, Sequence[Workflow | Job | Step]]
 

@@ -37,7 +37,7 @@ def prove(
     workflows = _valid_workflows(project, judgement)
     all_read, covered = not judgement.problems, set[Job]()
     for index in range(len(project.settings.workflows.required)):
-        from greenproof.guards.workflows.required import judge_required
+        from greenproof.guards.workflows.required.judge import judge_required
 
         with judging(judgement, project.setting_place("workflows", "required", index)):
             covered |= judge_required(project, index, workflows, judgement, all_read=all_read)
@@ -45,11 +45,11 @@ def prove(
         gate for each in workflows if finds_gates for gate in judge_gates(project, each, covered, judgement)
     ]
     for index, selected in targets.items():
-        from greenproof.guards.workflows.occasions import judge_occasions
+        from greenproof.guards.workflows.start_conditions import judge_start
 
         for target in selected:
             with judging(judgement, Place(target.node.path, target.node.line)):
-                judge_occasions(project, index, target, workflows, judgement)
+                judge_start(project, index, target, workflows, judgement)
     return Judgement(
         findings=_distinct(judgement.findings),
         problems=list(dict.fromkeys(judgement.problems)),

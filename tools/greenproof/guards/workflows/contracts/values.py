@@ -8,8 +8,13 @@ from typing import Any, NamedTuple
 
 from greenproof.core.finding import Place
 from greenproof.core.globs import name_matches
-from greenproof.formats.actions.expressions import Expr, ExpressionError, parse_condition, parse_template
-from greenproof.formats.actions.values import scalar, to_text
+from greenproof.formats.actions.expressions.syntax import (
+    Expr,
+    ExpressionError,
+    parse_condition,
+    parse_template,
+)
+from greenproof.formats.actions.expressions.values import scalar, to_text
 from greenproof.formats.shell.script import EXPRESSION
 from greenproof.formats.yaml_tree import Node
 

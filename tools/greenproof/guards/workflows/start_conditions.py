@@ -8,13 +8,13 @@ from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.contracts import Contract, Occasion
 from greenproof.core.suggest import did_you_mean
-from greenproof.formats.actions.events import Event, Ref, refs_for
 from greenproof.formats.actions.filters import glob_matches
-from greenproof.formats.actions.job_runs import Call, JobRun, LegRun, Run
-from greenproof.formats.actions.logic import TRUE
 from greenproof.formats.actions.model import Job, Step, Workflow
-from greenproof.formats.actions.reach import parts_of, ref_names
-from greenproof.formats.actions.step_runs import StepRun
+from greenproof.formats.actions.runs.events import Event, Ref, refs_for
+from greenproof.formats.actions.runs.jobs import Call, JobRun, LegRun, Run
+from greenproof.formats.actions.runs.ref_names import parts_of, ref_names
+from greenproof.formats.actions.runs.steps import StepRun
+from greenproof.formats.actions.symbolic.solver import TRUE
 from greenproof.guards.workflows.counterexample import Counterexample, always_true, search
 
 Target = Workflow | Job | Step
@@ -45,7 +45,7 @@ def _starts(project: Project, call: Call, target: Target) -> Iterator[Start]:
             for run in (run for run in leg.steps if run.step is target):
                 key = run.step.node.keys.get("if") or job.job.node.keys.get("if")
                 words = f"the step `{run.step.label}` of `{job.name}` runs"
-                holds = call.run.world.all(job.starts, run.reached)
+                holds = call.run.logic.all(job.starts, run.reached)
                 yield Start(holds, words, key.place if key else run.step.place, job, leg, run)
 
 
@@ -92,10 +92,10 @@ def _condition(occasion: Occasion) -> str:
     return " && ".join(terms)
 
 
-def _wrong_occasion(run: Run, contract: Contract, start: Start, judgement: Judgement) -> Finding | None:
+def _wrong_event(run: Run, contract: Contract, start: Start, judgement: Judgement) -> Finding | None:
     event, occasions = run.event, contract.only_on or []
-    allowed = run.world.where(event.ref, lambda ref: any(_allows(o, event.name, ref) for o in occasions))
-    if not (found := search(run, run.world.all(start.holds, -allowed), start.place, judgement)):
+    allowed = run.logic.where(event.ref, lambda ref: any(_allows(o, event.name, ref) for o in occasions))
+    if not (found := search(run, run.logic.all(start.holds, -allowed), start.place, judgement)):
         return None
     wanted = " || ".join(map(_condition, occasions)) or "false"
     fix = f"let its `if` require: {wanted}" if start.job else "narrow the workflow's triggers"
@@ -129,7 +129,7 @@ def _too_soon(found: Counterexample, start: Start, earlier: JobRun) -> tuple[str
 def _unmet(
     run: Run, contract: Contract, start: Start, name: str, place: Place, judgement: Judgement
 ) -> Iterator[Finding]:
-    world, key, against = run.world, f"{contract.name}:{start.words}:{name}", f', against "{contract.name}"'
+    logic, key, against = run.logic, f"{contract.name}:{start.words}:{name}", f', against "{contract.name}"'
     if start.job is None:
         raise Unjudged("`after` speaks of a job or a step", place, "name a `job` in the contract")
     jobs = _earlier_jobs(start.job, name)
@@ -142,14 +142,14 @@ def _unmet(
     for step in steps:
         assert start.leg and start.step
         is_before = start.leg.steps.index(step) < start.leg.steps.index(start.step)
-        unmet = -world.all(step.reached, step.ok) if is_before and step not in start.step.beside else TRUE
-        if found := search(run, world.all(start.holds, unmet), start.place, judgement):
+        unmet = -logic.all(step.reached, step.ok) if is_before and step not in start.step.beside else TRUE
+        if found := search(run, logic.all(start.holds, unmet), start.place, judgement):
             story = f"{start.words} although `{name}` has not succeeded{against}"
             fix = f"put it after that step, and let its `if` require: steps.{name}.outcome == 'success'"
             yield found.finding("starts-too-soon", story, start.place, fix, key=key)
-    unmet_by = {job: world.any(-job.reads("success"), job.fails_wholly) for job in jobs}
-    statement = world.all(start.holds, world.any(*unmet_by.values()))
-    uncancelled = world.all(statement, *(-job.cancelled for job in jobs))  # makes the plainer story
+    unmet_by = {job: logic.any(-job.reads("success"), job.fails_wholly) for job in jobs}
+    statement = logic.all(start.holds, logic.any(*unmet_by.values()))
+    uncancelled = logic.all(statement, *(-job.cancelled for job in jobs))  # makes the plainer story
     if found := search(run, uncancelled, start.place, judgement) or search(
         run, statement, start.place, judgement
     ):
@@ -157,14 +157,14 @@ def _unmet(
         yield found.finding("starts-too-soon", story + against, where, fix, key=key, about=start.job)
 
 
-def judge_occasions(
+def judge_start(
     project: Project, index: int, target: Target, workflows: list[Workflow], judgement: Judgement
 ) -> None:
     contract = project.settings.workflows.contract[index]
     for run in _runs(project, workflows, contract, target):
         for start in list(_starts(project, run.top, target)):
             if contract.only_on is not None:
-                judgement.findings += filter(None, [_wrong_occasion(run, contract, start, judgement)])
+                judgement.findings += filter(None, [_wrong_event(run, contract, start, judgement)])
             for name in contract.after:
                 place = project.setting_place("workflows", "contract", index, "after")
                 judgement.findings += _unmet(run, contract, start, name, place, judgement)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from greenproof.formats.actions.logic import FALSE
-from greenproof.formats.actions.values import UNKNOWN, fold, to_number, to_text
-from greenproof.formats.actions.world import Unknown, World
+from greenproof.formats.actions.expressions.values import UNKNOWN, fold, to_number, to_text
+from greenproof.formats.actions.symbolic.logic import Logic, Unknown
+from greenproof.formats.actions.symbolic.solver import FALSE
 
 _BOOLEANS = frozenset({"created", "deleted", "draft", "forced", "fork", "merged", "prerelease", "private"})
 _NEVER_EMPTY = frozenset(
@@ -14,16 +14,16 @@ _NEVER_EMPTY = frozenset(
 )
 
 
-def member_of(world: World, holder: Unknown, key: str) -> Any:
+def member_of(logic: Logic, holder: Unknown, key: str) -> Any:
     if (name := key.lower()) not in holder.members:
         path = f"{holder.name}.{key}"
         is_flag = name in _BOOLEANS and path.startswith("github.")
         is_filled = name in _NEVER_EMPTY and path.startswith(("github.", "secrets."))
-        holder.members[name] = world.flag(path) if is_flag else Unknown(path, never=("",) * is_filled)
+        holder.members[name] = logic.flag(path) if is_flag else Unknown(path, never=("",) * is_filled)
     return holder.members[name]
 
 
-def equals(world: World, unknown: Unknown, value: Any) -> int:
+def equals(logic: Logic, unknown: Unknown, value: Any) -> int:
     """Null, false and 0 count as the empty string, and true as 1, which is how GitHub compares them."""
     if isinstance(value, list | dict):
         return FALSE
@@ -33,24 +33,30 @@ def equals(world: World, unknown: Unknown, value: Any) -> int:
     if fold(text) not in unknown.equals:
         shown = f"'{text}'" if text else "empty"
         if unknown.doubt and not unknown.equals:
-            holds = -world.doubt(unknown.doubt)
+            holds = -logic.doubt(unknown.doubt)
         else:
-            holds = world.maybe(f"`{unknown.name}` is {shown}", f"`{unknown.name}` is not {shown}")
-        world.laws.append(world.any(-holds, -world.any(*(other for other, _ in unknown.equals.values()))))
-        world.laws += [world.any(-holds, s if test(text) else -s) for s, test in unknown.tests.values()]
+            holds = logic.maybe(f"`{unknown.name}` is {shown}", f"`{unknown.name}` is not {shown}")
+        logic.constraints.append(
+            logic.any(-holds, -logic.any(*(other for other, _ in unknown.equals.values())))
+        )
+        logic.constraints += [
+            logic.any(-holds, s if test(text) else -s) for s, test in unknown.tests.values()
+        ]
         unknown.equals[fold(text)] = holds, text
     return unknown.equals[fold(text)][0]
 
 
-def passes(world: World, unknown: Unknown, key: Hashable, words: str, test: Callable[[str], bool]) -> int:
+def passes(logic: Logic, unknown: Unknown, key: Hashable, words: str, test: Callable[[str], bool]) -> int:
     if key not in unknown.tests:
-        holds = world.maybe(f"`{words}` is true", f"`{words}` is false")
-        world.laws += [world.any(-s, holds if test(text) else -holds) for s, text in unknown.equals.values()]
+        holds = logic.maybe(f"`{words}` is true", f"`{words}` is false")
+        logic.constraints += [
+            logic.any(-s, holds if test(text) else -holds) for s, text in unknown.equals.values()
+        ]
         unknown.tests[key] = holds, test
     return unknown.tests[key][0]
 
 
-def as_texts(world: World, unknown: Unknown) -> Any:
+def as_texts(logic: Logic, unknown: Unknown) -> Any:
     """For a script: each text that it was compared with, or some other. A switch is true, false or unset."""
     is_switch = bool(unknown.equals.keys() & {"TRUE", "FALSE"}) and unknown.equals.keys() <= {
         "TRUE",
@@ -58,7 +64,7 @@ def as_texts(world: World, unknown: Unknown) -> Any:
         "",
     }
     for text in ("true", "false") if is_switch else ():
-        equals(world, unknown, text)
+        equals(logic, unknown, text)
     known = list(unknown.equals.values())
     other = "" if is_switch and "" not in unknown.equals else UNKNOWN
-    return world.choice([(-world.any(*(holds for holds, _ in known)), other), *known])
+    return logic.choice([(-logic.any(*(holds for holds, _ in known)), other), *known])

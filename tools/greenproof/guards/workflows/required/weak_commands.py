@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from greenproof.core.finding import Finding, Judgement, Place
 from greenproof.core.project import Project
-from greenproof.formats.actions.scripts import ScriptRun
-from greenproof.formats.actions.surroundings import note_file
+from greenproof.formats.actions.footprint import note_file
+from greenproof.formats.actions.runs.scripts import ScriptRun
 from greenproof.formats.pytest_config import CONFIG_FILES, pytest_config
 from greenproof.formats.shell.matching import hollow
 from greenproof.formats.shell.results import Command
@@ -34,7 +34,7 @@ def _hollow_option(project: Project, command: Command, goal: str) -> str:
     return hollow(goal, [command.argv], shlex.join(pytest_config(project).words("addopts")))
 
 
-def caveats(check: Check, scripts: list[ScriptRun], goal: str, judgement: Judgement) -> Iterator[Finding]:
+def weaknesses(check: Check, scripts: list[ScriptRun], goal: str, judgement: Judgement) -> Iterator[Finding]:
     project, key = check.run.project, f"{check.name}:{goal}"
     for failure in filter(None, (script.masked.get(goal) for script in scripts)):
         message = f"`{check.name}` passes when this run of `{goal}` fails, as {failure.cause}"

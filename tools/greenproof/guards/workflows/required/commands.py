@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from greenproof.core.finding import Finding, Judgement, Place, Problem
 from greenproof.core.settings.workflows import RequiredCheck
-from greenproof.formats.actions.job_runs import JobRun, LegRun
-from greenproof.formats.actions.logic import FALSE
-from greenproof.formats.actions.scripts import is_elsewhere
-from greenproof.formats.actions.step_runs import StepRun, promises, stated_about
-from greenproof.formats.actions.world import value_in
-from greenproof.guards.workflows.caveats import caveats
-from greenproof.guards.workflows.checkouts import other_code
+from greenproof.formats.actions.runs.jobs import JobRun, LegRun
+from greenproof.formats.actions.runs.scripts import is_elsewhere
+from greenproof.formats.actions.runs.steps import StepRun, assumptions_about, promises
+from greenproof.formats.actions.symbolic.logic import value_in
+from greenproof.formats.actions.symbolic.solver import FALSE
+from greenproof.guards.workflows.allowed_failures import allowed_failures, is_listed
 from greenproof.guards.workflows.counterexample import MAX_CAUSES, Counterexample, jobs_are, search
-from greenproof.guards.workflows.excuses import excuses, is_listed
 from greenproof.guards.workflows.leaks import Check
+from greenproof.guards.workflows.required.checkouts import other_code
+from greenproof.guards.workflows.required.weak_commands import weaknesses
 
 RULE = "command-not-proved"
 _STATUS_CALL = re.compile(r"\b(?:always|cancelled|failure)\(", re.IGNORECASE)
@@ -32,20 +32,20 @@ class Site(NamedTuple):
 
 def _sites(legs: list[LegRun], goal: str) -> Iterator[Site]:
     for leg in legs:
-        job, world = leg.job, leg.scope.world
-        if any(promises(fact, goal) for fact in stated_about(job.call.run.project, job.job.uses)):
+        job, logic = leg.job, leg.scope.logic
+        if any(promises(fact, goal) for fact in assumptions_about(job.call.run.project, job.job.uses)):
             yield Site(leg, None, job.succeeds, FALSE)
         for step in leg.steps:
             if goal in step.proves or goal in step.loses:
-                runs = world.all(job.starts, step.reached)
-                loses = world.all(runs, step.loses.get(goal, FALSE), -step.tolerated, -leg.tolerated)
+                runs = logic.all(job.starts, step.reached)
+                loses = logic.all(runs, step.loses.get(goal, FALSE), -step.tolerated, -leg.tolerated)
                 if leg.leg is None and "matrix" in (step.step.node.text_at("if") or ""):
                     cause = "whether any leg runs this step depends on a matrix that is computed"
-                    guess = world.doubt(
+                    guess = logic.doubt(
                         Problem(cause, step.step.place, "write the matrix out, or drop the `if`")
                     )
-                    yield Site(leg, step, world.all(job.succeeds, -guess), FALSE)
-                yield Site(leg, step, world.all(runs, step.proves.get(goal, FALSE)), loses)
+                    yield Site(leg, step, logic.all(job.succeeds, -guess), FALSE)
+                yield Site(leg, step, logic.all(runs, step.proves.get(goal, FALSE)), loses)
 
 
 def _legs(jobs: list[JobRun]) -> list[LegRun]:
@@ -54,17 +54,17 @@ def _legs(jobs: list[JobRun]) -> list[LegRun]:
 
 def _may_skip(check: Check, patterns: list[str]) -> dict[JobRun, int]:
     """When each job is skipped with leave: by its own condition, or inside a call that is."""
-    world, allowed = check.world, dict[JobRun, int]()
+    logic, allowed = check.logic, dict[JobRun, int]()
     for job in (*(inner for outer in check.ancestors for inner in outer.inner()), check.job):
         outer = allowed.get(job.call.caller.job, FALSE) if job.call.caller else FALSE
         own = FALSE
         if is_listed(job, patterns):
             upstream = (
-                world.any(world.all(need.starts, -need.fails_wholly, -need.cancelled), allowed[need])
+                logic.any(logic.all(need.starts, -need.fails_wholly, -need.cancelled), allowed[need])
                 for need in job.needs
             )
-            own = world.all(job.call.starts, -job.starts, *upstream)
-        allowed[job] = world.any(outer, own)
+            own = logic.all(job.call.starts, -job.starts, *upstream)
+        allowed[job] = logic.any(outer, own)
     return allowed
 
 
@@ -93,7 +93,7 @@ def _nowhere(check: Check, legs: list[LegRun], goal: str) -> Finding | Problem:
             return finding(message, check.job.job.place_of("needs"), f"add `{job.job.id}` to its needs")
     unread = [problem for step in steps for problem in step.unread]
     remote = [leg.job.job for leg in legs if leg.job.job.uses and not leg.call]
-    remote = [job for job in remote if not any(stated_about(check.run.project, job.uses))]
+    remote = [job for job in remote if not any(assumptions_about(check.run.project, job.uses))]
     unread[:0] = [Problem(f"{job.uses} cannot be read", job.place_of("uses")) for job in remote]
     if unread:
         hint = re.compile(r"test|check|tox|nox|\bci\b")
@@ -184,15 +184,20 @@ def _tests_the_base(check: Check, sites: list[Site], goal: str) -> Finding | Non
     return Finding(f"workflows/{RULE}", message, place, found[1], f"{check.name}:base")
 
 
-def _escapes(
-    required: RequiredCheck, check: Check, sites: list[Site], goal: str, calm: int, judgement: Judgement
+def _ways_around(
+    required: RequiredCheck,
+    check: Check,
+    sites: list[Site],
+    goal: str,
+    nothing_failed: int,
+    judgement: Judgement,
 ) -> Iterator[Finding]:
-    world, may_skip = check.world, _may_skip(check, required.may_skip)
-    may_fail = excuses(check.job, check.ancestors, stated=required.may_fail, plain=True)
-    proved = world.any(*(site.proves for site in sites))
-    excused = world.any(*(may_skip[site.leg.job] for site in sites))
-    lost = world.any(*(world.all(site.loses, -may_fail.get(site.leg.job, FALSE)) for site in sites))
-    statement = world.all(check.passes, calm, world.any(lost, world.all(-proved, -excused)))
+    logic, may_skip = check.logic, _may_skip(check, required.may_skip)
+    may_fail = allowed_failures(check.job, check.ancestors, stated=required.may_fail, plain=True)
+    proved = logic.any(*(site.proves for site in sites))
+    excused = logic.any(*(may_skip[site.leg.job] for site in sites))
+    lost = logic.any(*(logic.all(site.loses, -may_fail.get(site.leg.job, FALSE)) for site in sites))
+    statement = logic.all(check.passes, nothing_failed, logic.any(lost, logic.all(-proved, -excused)))
     for _ in range(MAX_CAUSES):
         if not (found := search(check.run, statement, check.job.job.place, judgement)):
             break
@@ -213,8 +218,8 @@ def _escapes(
         )
         if not found[site.loses]:
             return
-        statement = world.all(statement, *(-s.loses for s in sites if s.leg.job.job is site.leg.job.job))
-    if world.find(proved) is None and world.find(excused):
+        statement = logic.all(statement, *(-s.loses for s in sites if s.leg.job.job is site.leg.job.job))
+    if logic.find(proved) is None and logic.find(excused):
         job = sites[0].leg.job.job
         message = f"on {check.run.event.name}: `{job.id}` is always skipped, so `{goal}` never runs"
         yield Finding(
@@ -227,15 +232,17 @@ def _escapes(
         )
 
 
-def unproved(required: RequiredCheck, check: Check, calm: int, judgement: Judgement) -> Iterator[Finding]:
-    """`calm` is the statement that no job behind the check failed without leave, which is judged apart."""
+def judge_commands(
+    required: RequiredCheck, check: Check, nothing_failed: int, judgement: Judgement
+) -> Iterator[Finding]:
+    """`nothing_failed` says that no job behind the check failed without leave. That is judged apart."""
     legs = [*_legs(check.ancestors), *([check.leg] if check.leg else check.job.legs)]
     for goal in required.runs:
         if sites := list(_sites(legs, goal)):
             yield from filter(None, [_tests_the_base(check, sites, goal)])
-            escapes = list(_escapes(required, check, sites, goal, calm, judgement))
+            escapes = list(_ways_around(required, check, sites, goal, nothing_failed, judgement))
             scripts = [site.step.script for site in sites if site.step and site.step.script]
-            yield from escapes or caveats(check, scripts, goal, judgement)
+            yield from escapes or weaknesses(check, scripts, goal, judgement)
         elif isinstance(cause := _nowhere(check, legs, goal), Finding):
             yield cause
         else:

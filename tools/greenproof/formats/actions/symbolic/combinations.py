@@ -9,12 +9,20 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
-from greenproof.formats.actions.expressions import ExpressionError
-from greenproof.formats.actions.functions import from_json, to_json
-from greenproof.formats.actions.logic import FALSE, TRUE, Scenario, SearchLimit
-from greenproof.formats.actions.unknowns import as_texts
-from greenproof.formats.actions.values import UNKNOWN
-from greenproof.formats.actions.world import Choice, Deferred, Partial, Unknown, World, options_of, value_in
+from greenproof.formats.actions.expressions.functions import from_json, to_json
+from greenproof.formats.actions.expressions.syntax import ExpressionError
+from greenproof.formats.actions.expressions.values import UNKNOWN
+from greenproof.formats.actions.symbolic.logic import (
+    Choice,
+    Deferred,
+    Logic,
+    Partial,
+    Unknown,
+    options_of,
+    value_in,
+)
+from greenproof.formats.actions.symbolic.solver import FALSE, TRUE, Scenario, SearchLimit
+from greenproof.formats.actions.symbolic.unknowns import as_texts
 
 MAX_COMBINATIONS = 64
 Point = tuple[int | None, ...]  # the option taken of each choice, or None for unknown text
@@ -23,8 +31,8 @@ Point = tuple[int | None, ...]  # the option taken of each choice, or None for u
 class Variants:
     """The choices inside a value, and the plain value for each way of making them."""
 
-    def __init__(self, world: World, value: Any) -> None:
-        self.world, self.value = world, value
+    def __init__(self, logic: Logic, value: Any) -> None:
+        self.logic, self.value = logic, value
         self.choices: list[Choice] = []
         self._positions: dict[Choice | Unknown, int] = {}
         self._collect(value)
@@ -32,7 +40,7 @@ class Variants:
 
     def _collect(self, value: Any) -> None:
         if isinstance(value, Choice | Unknown):
-            choice = as_texts(self.world, value) if isinstance(value, Unknown) else value
+            choice = as_texts(self.logic, value) if isinstance(value, Unknown) else value
             if isinstance(choice, Choice) and value not in self._positions:
                 self._positions[value] = len(self.choices)
                 self.choices.append(choice)
@@ -66,7 +74,7 @@ class Variants:
 
     def statement(self, point: Point) -> int:
         taken = zip(self.choices, point, strict=True)
-        return self.world.all(*(choice.options[i][0] for choice, i in taken if i is not None))
+        return self.logic.all(*(choice.options[i][0] for choice, i in taken if i is not None))
 
     def each(self) -> list[tuple[int, Any]]:
         points = itertools.product(*(range(len(choice.options)) for choice in self.choices))
@@ -109,7 +117,7 @@ class _Inspector:
         self.domain += [
             o for o in self.widest or () if not any(trial.are_alike(o, known) for known in self.domain)
         ]
-        self.outcome = variants.world.pick(self.domain)
+        self.outcome = variants.logic.pick(self.domain)
 
     def _rules_out(self, point: Point, claimed: Hashable) -> bool:
         bounds = self.trial.bounds(self.variants.at(point))
@@ -128,7 +136,7 @@ class _Inspector:
         return tuple(min(option, len(choice.options) - 1) if i is None else i for i, choice in pairs)
 
     def __call__(self, scenario: Scenario) -> int:
-        world, choices = self.variants.world, self.variants.choices
+        logic, choices = self.variants.logic, self.variants.choices
         point = tuple(next(i for i, (s, _) in enumerate(c.options) if scenario[s]) for c in choices)
         claimed = value_in(scenario, self.outcome)
         if claimed in self._outcomes(point):
@@ -137,7 +145,7 @@ class _Inspector:
             raise SearchLimit
         proved = self._proved_cause(point, claimed) if self.widest else None
         cause = proved or self._sampled_cause(point, claimed)
-        return -world.all(self.variants.statement(cause), world.where(self.outcome, lambda o: o == claimed))
+        return -logic.all(self.variants.statement(cause), logic.where(self.outcome, lambda o: o == claimed))
 
     def _proved_cause(self, point: Point, claimed: Hashable) -> Point | None:
         """A few values with which the outcome is impossible, whatever the others are."""
@@ -162,7 +170,7 @@ class _Inspector:
         )
         covers = all(i is None or i == j for i, j in zip(cause, point, strict=True))
         holds = not any(claimed in self._outcomes(self._filled(cause, option)) for option in range(4))
-        self.variants.world.is_sampled |= covers and holds and None in cause
+        self.variants.logic.is_sampled |= covers and holds and None in cause
         return cause if covers and holds else point
 
 
@@ -181,11 +189,11 @@ class Predicate:
         return first is second
 
 
-def outcome_of(world: World, trial: Trial, value: Any) -> Any:
-    variants = Variants(world, value)
+def outcome_of(logic: Logic, trial: Trial, value: Any) -> Any:
+    variants = Variants(logic, value)
     if variants.count <= MAX_COMBINATIONS or len(variants.choices) == 1:
-        possible = world.choice((holds, tuple(trial.outcomes(plain))) for holds, plain in variants.each())
-        return world.choice((holds, world.pick(outcomes)) for holds, outcomes in options_of(possible))
+        possible = logic.choice((holds, tuple(trial.outcomes(plain))) for holds, plain in variants.each())
+        return logic.choice((holds, logic.pick(outcomes)) for holds, outcomes in options_of(possible))
     inspector = _Inspector(variants, trial)
-    world.inspectors.append(inspector)
+    logic.refiners.append(inspector)
     return inspector.outcome

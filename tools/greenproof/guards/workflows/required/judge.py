@@ -5,14 +5,14 @@ from msgspec import structs
 from greenproof.core.finding import Finding, Judgement, Problem, Related, Unjudged
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import RequiredCheck
-from greenproof.formats.actions.events import PULL_REQUEST_EVENTS
 from greenproof.formats.actions.filters import examples
+from greenproof.formats.actions.footprint import main_branch
 from greenproof.formats.actions.model import Job, Workflow
-from greenproof.formats.actions.surroundings import main_branch
+from greenproof.formats.actions.runs.events import PULL_REQUEST_EVENTS
 from greenproof.guards.workflows.counterexample import jobs_are, search
 from greenproof.guards.workflows.leaks import Check, leaks
-from greenproof.guards.workflows.reporters import filtered_out, refused, reporters, why_unreported
-from greenproof.guards.workflows.unproved import unproved
+from greenproof.guards.workflows.required.commands import judge_commands
+from greenproof.guards.workflows.required.reporters import filtered_out, refused, reporters, why_unreported
 
 
 def _ambiguity(checks: list[Check]) -> Finding | None:
@@ -42,9 +42,9 @@ def _ambiguity(checks: list[Check]) -> Finding | None:
 
 def _absence(check: Check, same_run: list[Check], judgement: Judgement) -> Finding | None:
     """A run with nothing amiss in which the name does not appear."""
-    world = check.world
-    calm = [-s for job in check.ancestors for s in (job.fails, job.cancelled)]
-    statement = world.all(*(-other.reported for other in same_run), *calm)
+    logic = check.logic
+    nothing_failed = [-s for job in check.ancestors for s in (job.fails, job.cancelled)]
+    statement = logic.all(*(-other.reported for other in same_run), *nothing_failed)
     if not (found := search(check.run, statement, check.job.job.place, judgement)):
         return None
     job = check.job
@@ -65,8 +65,8 @@ def _false_passes(required: RequiredCheck, check: Check, judgement: Judgement) -
         *leaks(check, failed, "failure", rule, judgement),
         *leaks(check, cancelled, "cancelled", rule, judgement),
     ]
-    calm = check.world.all(*(-fault for fault in (*failed.values(), *cancelled.values())))
-    findings += unproved(required, check, calm, judgement)
+    nothing_failed = check.logic.all(*(-fault for fault in (*failed.values(), *cancelled.values())))
+    findings += judge_commands(required, check, nothing_failed, judgement)
     if required.runs and all(finding.only_warns for finding in findings):
         allowed = leaks(check, check.faults(required.may_fail, plain=False)[0], "failure", rule, Judgement())
         findings += [structs.replace(finding, only_warns=True) for finding in allowed]

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from greenproof.formats.actions.values import parse_number
+from greenproof.formats.actions.expressions.values import parse_number
 
 MAX_DEPTH, MAX_LENGTH = 50, 21_000  # GitHub's own limits
 CONTEXTS = frozenset(

@@ -8,12 +8,12 @@ from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import RequiredCheck
 from greenproof.core.suggest import did_you_mean
-from greenproof.formats.actions.events import PULL_REQUEST_EVENTS, Event, Ref, activity_types
+from greenproof.formats.actions.expressions.values import UNKNOWN
 from greenproof.formats.actions.filters import lets_through, patterns_of
-from greenproof.formats.actions.job_runs import Run
 from greenproof.formats.actions.model import Job, Workflow, called_workflow
-from greenproof.formats.actions.step_runs import stated_about
-from greenproof.formats.actions.values import UNKNOWN
+from greenproof.formats.actions.runs.events import PULL_REQUEST_EVENTS, Event, Ref, activity_types
+from greenproof.formats.actions.runs.jobs import Run
+from greenproof.formats.actions.runs.steps import assumptions_about
 from greenproof.guards.workflows.counterexample import listing
 from greenproof.guards.workflows.leaks import Check
 
@@ -54,16 +54,16 @@ def reporters(
         return []
     ref = Ref("branch", TOPIC_BRANCH if event == "push" else branch)
     run = Run(Event(project, workflow, event, [ref], types), lambda job: True, tuple(required.runs))
-    world, found = run.world, []
+    logic, found = run.logic, []
     for job in (inner for outer in jobs for inner in run.top.job(outer).inner()):
         for name, reported, leg in job.checks():
             may_match = UNKNOWN in name and name_matches(required.check, name.replace(UNKNOWN, "*"))
-            is_stated = may_match and any(stated_about(project, job.job.uses))
+            is_stated = may_match and any(assumptions_about(project, job.job.uses))
             if may_match and not is_stated and event != "push":
                 cause = f"whether `{job.name}` reports `{required.check}` is only known when it runs"
                 fix = "require a job that needs it, or describe the called workflow in `[[workflows.assume]]`"
                 maybe.append(Problem(cause, job.job.place, fix))
-            if (name == required.check or is_stated) and world.find(reported):
+            if (name == required.check or is_stated) and logic.find(reported):
                 found.append(Check(job, required.check, leg, reported))
     return found
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from greenproof.core.finding import Problem
 from greenproof.core.project import Project
-from greenproof.formats.actions.evaluate import Scope
 from greenproof.formats.actions.filters import lets_through, patterns_of
-from greenproof.formats.actions.logic import Scenario
+from greenproof.formats.actions.footprint import main_branch, repository_name
 from greenproof.formats.actions.model import Workflow
-from greenproof.formats.actions.surroundings import main_branch, repository_name
-from greenproof.formats.actions.world import Partial, Unknown, World, options_of, value_in
+from greenproof.formats.actions.symbolic.evaluate import Scope
+from greenproof.formats.actions.symbolic.logic import Logic, Partial, Unknown, options_of, value_in
+from greenproof.formats.actions.symbolic.solver import Scenario
 from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
 
@@ -73,15 +73,15 @@ class Event:
         known: Mapping[str, Any] = {},
     ) -> None:
         self.project, self.workflow, self.name = project, workflow, name
-        self.world = world = World()
+        self.logic = logic = Logic()
         self.types = types or activity_types(workflow, name)
-        self.action = world.pick(self.types) if self.types else Unknown("github.event.action")
-        self.ref, self._has_one_ref = world.pick(refs), len(refs) == 1
+        self.action = logic.pick(self.types) if self.types else Unknown("github.event.action")
+        self.ref, self._has_one_ref = logic.pick(refs), len(refs) == 1
         inputs = self._inputs(workflow.events.get(name) or workflow.events.get("workflow_call"))
         contexts = {"github": self._github(inputs), "inputs": inputs, "vars": Partial("vars")}
         for path, value in {**project.settings.workflows.known, **known}.items():
             _state(contexts, path.split("."), value)
-        self.scope = Scope(world, contexts)
+        self.scope = Scope(logic, contexts)
 
     def words(self, scenario: Scenario) -> str:
         action, ref = value_in(scenario, self.action), value_in(scenario, self.ref)
@@ -91,12 +91,12 @@ class Event:
         return f"{words} {'to' if self.name in PULL_REQUEST_EVENTS else 'of'} the {ref.kind} `{ref.name}`"
 
     def _of(self, value: Any, function: Callable[[Any], Any]) -> Any:
-        return self.world.choice((holds, function(option)) for holds, option in options_of(value))
+        return self.logic.choice((holds, function(option)) for holds, option in options_of(value))
 
     def _inputs(self, trigger: Node | None) -> dict[str, Any]:
         def value(name: str, declared: Node) -> Any:
             if declared.text_at("type") == "boolean":
-                return self.world.flag(f"inputs.{name}")
+                return self.logic.flag(f"inputs.{name}")
             return Unknown(f"inputs.{name}")
 
         declared = trigger and trigger.get("inputs")
@@ -118,25 +118,25 @@ class Event:
         full = self._of(self.ref, lambda ref: ref.full)
         if self.name not in _ON_A_PULL_REQUEST:
             return full
-        return self.world.either(self.world.where(merged, bool), full, "refs/pull/1/merge")
+        return self.logic.either(self.logic.where(merged, bool), full, "refs/pull/1/merge")
 
     def _pull_request(self, repository: Partial, merged: Any) -> Partial:
-        world, path = self.world, "github.event.pull_request"
-        fork = world.maybe("the pull request comes from a fork", "the pull request is not from a fork")
+        logic, path = self.logic, "github.event.pull_request"
+        fork = logic.maybe("the pull request comes from a fork", "the pull request is not from a fork")
         foreign = Partial(f"{path}.head.repo", {"full_name": _STRANGER, "fork": True})
         foreign |= {"owner": Partial(f"{path}.head.repo.owner", {"login": _STRANGER}), "id": _STRANGER}
         head = {
-            "repo": world.either(fork, foreign, repository),
+            "repo": logic.either(fork, foreign, repository),
             "ref": Unknown("github.head_ref", never=("",)),
         }
         base = {"repo": repository, "ref": self._of(self.ref, lambda ref: ref.name)}
         known = {
             "head": Partial(f"{path}.head", head),
             "base": Partial(f"{path}.base", base),
-            "draft": world.boolean(
-                world.all(
-                    world.where(self.action, lambda action: action != "ready_for_review"),
-                    world.maybe("the pull request is a draft", "the pull request is not a draft"),
+            "draft": logic.boolean(
+                logic.all(
+                    logic.where(self.action, lambda action: action != "ready_for_review"),
+                    logic.maybe("the pull request is a draft", "the pull request is not a draft"),
                 )
             ),
             "merged": merged,
@@ -145,11 +145,11 @@ class Event:
         return Partial(path, known)
 
     def _github(self, inputs: dict[str, Any]) -> Partial:
-        world, whole = self.world, repository_name(self.project)
+        logic, whole = self.logic, repository_name(self.project)
         name, number = self._own("repository", whole), self._own("repository_id")
         owner = self._own("repository_owner", whole.partition("/")[0])
-        closed = world.where(self.action, lambda action: action == "closed")
-        merged = world.boolean(world.all(closed, world.maybe("the pull request was merged")))
+        closed = logic.where(self.action, lambda action: action == "closed")
+        merged = logic.boolean(logic.all(closed, logic.maybe("the pull request was merged")))
         ref = self._checked_out(merged)
         repository = Partial("github.event.repository", {"full_name": name, "fork": False, "id": number})
         repository["default_branch"] = main_branch(self.project)
@@ -181,10 +181,10 @@ class Event:
             payload["action"] = None
         elif self.name in PULL_REQUEST_EVENTS:
             for key, types in (("label", ("labeled", "unlabeled")), ("changes", ("edited",))):
-                present = self.world.where(self.action, types.__contains__)
-                payload[key] = self.world.either(present, Partial(f"github.event.{key}"), None)
+                present = self.logic.where(self.action, types.__contains__)
+                payload[key] = self.logic.either(present, Partial(f"github.event.{key}"), None)
         elif self.name == "workflow_dispatch":
-            payload["inputs"] = {key: Scope(self.world, {}).as_text(value) for key, value in inputs.items()}
+            payload["inputs"] = {key: Scope(self.logic, {}).as_text(value) for key, value in inputs.items()}
         elif self.name == "merge_group":
             payload["merge_group"]["base_ref"] = self._of(self.ref, lambda ref: ref.full)
         elif self.name == "workflow_run":

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from greenproof.formats.actions.evaluate import Scope, possible_texts
-from greenproof.formats.actions.expressions import ExpressionError
-from greenproof.formats.actions.functions import format_text, from_json
-from greenproof.formats.actions.logic import FALSE, TRUE
-from greenproof.formats.actions.values import UNKNOWN
-from greenproof.formats.actions.world import Deferred
+from greenproof.formats.actions.expressions.functions import format_text, from_json
+from greenproof.formats.actions.expressions.syntax import ExpressionError
+from greenproof.formats.actions.expressions.values import UNKNOWN
+from greenproof.formats.actions.symbolic.evaluate import Scope, possible_texts
+from greenproof.formats.actions.symbolic.logic import Deferred
+from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
 
 MAX_LISTS = 4096  # combinations of the conditions in a computed list of jobs
 
@@ -18,7 +18,7 @@ class Verdict:
     """`passes` is None when the inputs cannot be read. `unsure()`: a name is in an unknown list."""
 
     def __init__(self, scope: Scope, inputs: dict[str, Any], unsure: Callable[[], int]) -> None:
-        self.scope, self.world, self.inputs, self.unsure = scope, scope.world, inputs, unsure
+        self.scope, self.logic, self.inputs, self.unsure = scope, scope.logic, inputs, unsure
         self.passes: int | None = None
         self.may_fail: dict[str, int] = {}
 
@@ -39,27 +39,27 @@ class Verdict:
     def _list(self, key: str, separator: str) -> Callable[[str], int]:
         if (whole := self._object(key)) is not None:
             return lambda name: TRUE if name in whole else FALSE
-        texts = possible_texts(self.world, self.inputs.get(key), MAX_LISTS)
+        texts = possible_texts(self.logic, self.inputs.get(key), MAX_LISTS)
         lists = [(holds, _names(text, separator)) for holds, text in texts]
-        unread = self.world.any(*(holds for holds, text in texts if UNKNOWN in text))
-        maybe = FALSE if unread == FALSE else self.world.all(unread, self.unsure())
-        return lambda name: self.world.any(maybe, *(holds for holds, names in lists if name in names))
+        unread = self.logic.any(*(holds for holds, text in texts if UNKNOWN in text))
+        maybe = FALSE if unread == FALSE else self.logic.all(unread, self.unsure())
+        return lambda name: self.logic.any(maybe, *(holds for holds, names in lists if name in names))
 
     def judge(self, jobs_key: str, skips_key: str, failures_key: str, separator: str) -> None:
         if (jobs := self._object(jobs_key)) is None:
             return
-        world, accepted = self.world, []
+        logic, accepted = self.logic, []
         may_skip, may_fail = self._list(skips_key, separator), self._list(failures_key, separator)
         for name, job in jobs.items():
             result = self.scope.index(job, "result")
             success, skipped = (self.scope.test("==", result, kind) for kind in ("success", "skipped"))
             self.may_fail[name] = may_fail(name)
-            anything = world.all(may_fail(name), world.any(-may_skip(name), self._is_guess(may_skip(name))))
-            accepted.append(world.any(success, world.all(skipped, may_skip(name)), anything))
-        self.passes = world.all(*accepted) if jobs else FALSE
+            anything = logic.all(may_fail(name), logic.any(-may_skip(name), self._is_guess(may_skip(name))))
+            accepted.append(logic.any(success, logic.all(skipped, may_skip(name)), anything))
+        self.passes = logic.all(*accepted) if jobs else FALSE
 
     def _is_guess(self, listed: int) -> int:
-        return TRUE if abs(listed) in self.world.doubts else FALSE
+        return TRUE if abs(listed) in self.logic.doubts else FALSE
 
 
 def _names(text: str, separator: str) -> set[str]:

@@ -8,15 +8,15 @@ from msgspec import Struct
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
-from greenproof.formats.actions.events import Event, Ref, activity_types, refs_for
+from greenproof.formats.actions.expressions.values import to_text
 from greenproof.formats.actions.filters import lets_through
-from greenproof.formats.actions.job_runs import JobRun, Run
-from greenproof.formats.actions.logic import SearchLimit
+from greenproof.formats.actions.footprint import main_branch
 from greenproof.formats.actions.model import Workflow
-from greenproof.formats.actions.needs import weighs_results
-from greenproof.formats.actions.surroundings import main_branch
+from greenproof.formats.actions.runs.events import Event, Ref, activity_types, refs_for
+from greenproof.formats.actions.runs.jobs import JobRun, Run
+from greenproof.formats.actions.runs.needs import weighs_results
+from greenproof.formats.actions.symbolic.solver import SearchLimit
 from greenproof.formats.actions.validate import validate
-from greenproof.formats.actions.values import to_text
 
 Result = Literal["success", "failure", "cancelled", "skipped"]
 
@@ -83,18 +83,18 @@ def _conclusions(job: JobRun) -> dict[Result, int]:
 
 
 def _outcomes(run: Run, jobs: list[JobRun], faults: set[int]) -> dict[str, JobOutcome]:
-    world = run.world
-    world.laws += [mishap if mishap in faults else -mishap for mishap in world.mishaps]
-    world.laws += [-node for node in world.disputes]
+    logic = run.logic
+    logic.constraints += [accident if accident in faults else -accident for accident in logic.accidents]
+    logic.constraints += [-node for node in logic.disputes]
     unseen = {(job, result): holds for job in jobs for result, holds in _conclusions(job).items()}
-    while scenario := world.find(world.any(*unseen.values())):
+    while scenario := logic.find(logic.any(*unseen.values())):
         unseen = {key: holds for key, holds in unseen.items() if not scenario[holds]}
     outcomes = {}
     for job in jobs:
         results = tuple(result for result in _conclusions(job) if (job, result) not in unseen)
-        inputs = world.inputs_of(world.any(job.starts, job.fails)) if results[1:] else set()
+        inputs = logic.inputs_of(logic.any(job.starts, job.fails)) if results[1:] else set()
         words = (
-            world.words.get(n) or (world.doubts[n].cause if n in world.doubts else "") for n in sorted(inputs)
+            logic.words.get(n) or (logic.doubts[n].cause if n in logic.doubts else "") for n in sorted(inputs)
         )
         outcomes[job.name] = JobOutcome(results, tuple(dict.fromkeys(filter(None, words))))
     return outcomes

@@ -5,9 +5,9 @@ from collections import defaultdict
 
 from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
-from greenproof.formats.actions.job_runs import JobRun
-from greenproof.formats.actions.logic import FALSE, TRUE
 from greenproof.formats.actions.model import Job
+from greenproof.formats.actions.runs.jobs import JobRun
+from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
 
 _OPTIONAL = re.compile(
     r"non-?.?blocking|not (?:block|requir|gat|enforc)|n't (?:block|fail)|optional|advisory|informational"
@@ -33,36 +33,38 @@ def _called_optional(project: Project, gate: Job) -> set[str]:
 
 
 def _excused_by(gate: JobRun) -> dict[str, int]:
-    world, steps = gate.scope.world, [step for leg in gate.legs for step in leg.steps]
+    logic, steps = gate.scope.logic, [step for leg in gate.legs for step in leg.steps]
     excused = {name: holds for step in steps for name, holds in step.may_fail.items()}
     if not excused and any(step.decides and step.sees_results for step in steps):
         optional = _called_optional(gate.call.run.project, gate.job)
         named = [need for need in gate.needs if need.job.id.lower() in optional]
         for need in named if len(named) < len(gate.needs) else []:
             # Words alone excuse nothing: the gate must really let this one failure through.
-            if world.find(gate.succeeds, need.reads("failure")):
+            if logic.find(gate.succeeds, need.reads("failure")):
                 excused[need.job.id] = TRUE
     return excused
 
 
-def excuses(check: JobRun, ancestors: list[JobRun], *, stated: list[str], plain: bool) -> dict[JobRun, int]:
+def allowed_failures(
+    check: JobRun, ancestors: list[JobRun], *, stated: list[str], plain: bool
+) -> dict[JobRun, int]:
     """For each job, the statement that it may fail: by the settings or, with `plain`, by the workflow.
 
     A job that only feeds such jobs may fail too.
     """
-    world = check.scope.world
+    logic = check.scope.logic
     excused, told = {check: FALSE}, defaultdict[JobRun, list[int]](list)
     dependants = defaultdict[JobRun, list[int]](list)
     for job in (check, *reversed(ancestors)):
         if job is not check:
-            own = [world.all(*(leg.tolerated for leg in job.legs)), *told[job]] if plain else []
-            feeds = world.all(*dependants[job]) if dependants[job] else FALSE
-            excused[job] = TRUE if is_listed(job, stated) else world.any(*own, feeds)
+            own = [logic.all(*(leg.tolerated for leg in job.legs)), *told[job]] if plain else []
+            feeds = logic.all(*dependants[job]) if dependants[job] else FALSE
+            excused[job] = TRUE if is_listed(job, stated) else logic.any(*own, feeds)
             for inner in list(job.inner())[1:]:
-                tolerated = world.all(*(leg.tolerated for leg in inner.legs)) if plain else FALSE
+                tolerated = logic.all(*(leg.tolerated for leg in inner.legs)) if plain else FALSE
                 assert inner.call.caller
                 outer = excused[inner.call.caller.job]
-                excused[inner] = TRUE if is_listed(inner, stated) else world.any(outer, tolerated)
+                excused[inner] = TRUE if is_listed(inner, stated) else logic.any(outer, tolerated)
         named = _excused_by(job) if plain and job.needs else {}
         for need in job.needs:
             dependants[need].append(excused[job])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from greenproof.core.finding import Problem
-from greenproof.formats.actions.logic import FALSE, TRUE, Circuit, Scenario, SearchLimit, Solver
+from greenproof.formats.actions.symbolic.solver import FALSE, TRUE, Circuit, Scenario, SearchLimit, Solver
 
 MAX_REFINEMENTS = 1000
 Options = list[tuple[int, Any]]
@@ -60,16 +60,16 @@ def value_in(scenario: Scenario, value: Any) -> Any:
     return next(option for holds, option in options_of(value) if scenario[holds])
 
 
-class World(Circuit):
+class Logic(Circuit):
     def __init__(self) -> None:
         super().__init__()
         self.words: dict[int, str] = {}  # for an input and for its negation, where a reader would care
         self.doubts: dict[int, Problem] = {}  # inputs that are true if a guess turns out badly
         self.disputes: dict[int, str] = {}  # inputs that are true if GitHub does what nobody has verified
-        self.mishaps: list[int] = []  # statements that something fails for no reason in the workflow
-        self.laws: list[int] = []  # true in every real run
+        self.accidents: list[int] = []  # statements that something fails for no reason in the workflow
+        self.constraints: list[int] = []  # true in every real run
         # Each returns a law that the scenario breaks, or TRUE.
-        self.inspectors: list[Callable[[Scenario], int]] = []
+        self.refiners: list[Callable[[Scenario], int]] = []
         self.is_sampled = False  # whether a law rests on samples, so that a real run may break it
         self.memo: dict[Hashable, Any] = {}
         self._solver = Solver(self)
@@ -79,8 +79,8 @@ class World(Circuit):
         self.words |= {s: words for s, words in ((statement, if_true), (-statement, if_false)) if words}
         return statement
 
-    def mishap(self) -> int:
-        self.mishaps.append(statement := self.input())
+    def accident(self) -> int:
+        self.accidents.append(statement := self.input())
         return statement
 
     def doubt(self, problem: Problem) -> int:
@@ -127,13 +127,13 @@ class World(Circuit):
         if FALSE in statements:
             return None
         for _ in range(MAX_REFINEMENTS):
-            scenario = self._solver.solve([*self.laws, *statements])
+            scenario = self._solver.solve([*self.constraints, *statements])
             if scenario is None:
                 return None
-            broken = [law for inspect in self.inspectors if (law := inspect(scenario)) != TRUE]
+            broken = [law for refine in self.refiners if (law := refine(scenario)) != TRUE]
             if not broken:
                 return scenario
-            self.laws += broken
+            self.constraints += broken
         raise SearchLimit
 
     def circumstances(self, scenario: Scenario, statement: int) -> list[str]:

@@ -10,20 +10,20 @@ from greenproof.core.finding import Problem
 from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import Assumption
-from greenproof.formats.actions.evaluate import Scope
-from greenproof.formats.actions.gate_actions import GATE_ACTIONS, Verdict, always_fails, can_judge
-from greenproof.formats.actions.logic import FALSE, TRUE
 from greenproof.formats.actions.model import Action, Step, listed, local_action
-from greenproof.formats.actions.needs import reads_results, scalars
-from greenproof.formats.actions.scripts import Ending, ScriptRun, holds_results
-from greenproof.formats.actions.world import Partial, Unknown, options_of
+from greenproof.formats.actions.runs.gate_actions import GATE_ACTIONS, Verdict, always_fails, can_judge
+from greenproof.formats.actions.runs.needs import reads_results, scalars
+from greenproof.formats.actions.runs.scripts import Ending, ScriptRun, holds_results
+from greenproof.formats.actions.symbolic.evaluate import Scope
+from greenproof.formats.actions.symbolic.logic import Partial, Unknown, options_of
+from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
 from greenproof.formats.yaml_tree import Node
 
 STATE_A_GATE = "say which results it `accepts` in a `[[workflows.assume]]` table"
 _RETRY_ACTIONS = ("nick-fields/retry", "nick-invision/retry", "wandalen/wretry.action")
 
 
-def stated_about(project: Project, uses: str | None, *labels: str | None) -> Iterator[Assumption]:
+def assumptions_about(project: Project, uses: str | None, *labels: str | None) -> Iterator[Assumption]:
     """The assumptions that name an action, a called workflow or a step."""
     for fact in project.settings.workflows.assume:
         names = [uses, uses.partition("@")[0]] if uses and fact.uses else labels if fact.step else []
@@ -70,37 +70,37 @@ def _runs_beside(earlier: Step, later: Step) -> bool:
 
 class Steps:
     def __init__(self, project: Project, scope: Scope, results: list[Any], goals: tuple[str, ...]) -> None:
-        self.project, self.world, self.results, self.goals = project, scope.world, results, goals
+        self.project, self.logic, self.results, self.goals = project, scope.logic, results, goals
         self.env: Partial = scope.contexts["env"]
         self.runs: list[StepRun] = []
 
     def play(self, scope: Scope, steps: list[Step], parent: StepRun | None = None) -> tuple[int, Scope]:
         """The statement that none of them fails, and the scope after the last."""
-        world, healthy, done = self.world, TRUE, dict[str, Any]()
+        logic, healthy, done = self.logic, TRUE, dict[str, Any]()
         inherited = scope.contexts["env"] if parent else {}
         unfinished: dict[StepRun, int] = {}  # in the background, with the statement that it fails the job
         for step in steps:
-            healthy = world.all(healthy, -self._await(step, unfinished))
+            healthy = logic.all(healthy, -self._await(step, unfinished))
             status = {"success": healthy, "failure": -healthy, "cancelled": FALSE}
-            job = Partial("job", {"status": world.either(healthy, "success", "failure")})
+            job = Partial("job", {"status": logic.either(healthy, "success", "failure")})
             here = scope.plus(status, job=job, steps=dict(done), env=self.env.plus(inherited))
             here = here.plus(env=here.contexts["env"].plus(here.texts(step.node.get("env"))))
             starts = here.allows(step.node.get("if"))
-            run = StepRun(step, world.all(starts, parent.reached if parent else TRUE), parent)
+            run = StepRun(step, logic.all(starts, parent.reached if parent else TRUE), parent)
             self.runs.append(run)
             outputs = self._perform(here, run)
             if not self.env.rest and _may_export(run):
                 self.env = Partial("env", self.env)
             run.tolerated = here.truth(here.read(step.node.get("continue-on-error")))
-            fails = world.all(starts, -run.ok)
-            run.beside, unfinished[run] = set(unfinished), world.all(fails, -run.tolerated)
+            fails = logic.all(starts, -run.ok)
+            run.beside, unfinished[run] = set(unfinished), logic.all(fails, -run.tolerated)
             if step.id:
                 done[step.id] = {
-                    "outputs": world.either(starts, outputs, {}),
+                    "outputs": logic.either(starts, outputs, {}),
                     "outcome": self._outcome(starts, fails),
-                    "conclusion": self._outcome(starts, world.all(fails, -run.tolerated)),
+                    "conclusion": self._outcome(starts, logic.all(fails, -run.tolerated)),
                 }
-        healthy = world.all(healthy, -world.any(*unfinished.values()))
+        healthy = logic.all(healthy, -logic.any(*unfinished.values()))
         return healthy, scope.plus(steps=done, env=self.env.plus(inherited))
 
     def _await(self, step: Step, unfinished: dict[StepRun, int]) -> int:
@@ -116,25 +116,25 @@ class Steps:
                     inner.proves = dict.fromkeys(inner.proves, FALSE) if run in inner.nest else inner.proves
             elif not _runs_beside(earlier, step) or earlier.id in waited or step.node.get("wait-all"):
                 failures.append(unfinished.pop(run))
-        return self.world.any(*failures)
+        return self.logic.any(*failures)
 
     def _outcome(self, starts: int, fails: int) -> Any:
-        succeeds = self.world.all(starts, -fails)
-        return self.world.choice([(succeeds, "success"), (fails, "failure"), (-starts, "skipped")])
+        succeeds = self.logic.all(starts, -fails)
+        return self.logic.choice([(succeeds, "success"), (fails, "failure"), (-starts, "skipped")])
 
     def _all_in(self, accepted: list[str]) -> int:
         key = (id(self.results), *accepted)
-        if key not in self.world.memo:
-            statements = (self.world.where(result, accepted.__contains__) for result in self.results)
-            self.world.memo[key] = (self.world.all(*statements), self.results)
-        statement: int = self.world.memo[key][0]
+        if key not in self.logic.memo:
+            statements = (self.logic.where(result, accepted.__contains__) for result in self.results)
+            self.logic.memo[key] = (self.logic.all(*statements), self.results)
+        statement: int = self.logic.memo[key][0]
         return statement
 
-    def _unless_misled(self, run: StepRun, problem: Problem) -> int:
+    def _unreadable_gate(self, run: StepRun, problem: Problem) -> int:
         """For code that is told the results and cannot be read: it may pass when a need did not."""
         run.decides = run.is_guessed = True
-        return self.world.any(
-            self._all_in(["success"]), self.world.doubt(structs.replace(problem, fix=STATE_A_GATE))
+        return self.logic.any(
+            self._all_in(["success"]), self.logic.doubt(structs.replace(problem, fix=STATE_A_GATE))
         )
 
     def _perform(self, scope: Scope, run: StepRun) -> Any:
@@ -142,8 +142,8 @@ class Steps:
         run.sees_results = bool(self.results) and reads_results(step)
         outputs: Any = Partial(f"steps.{step.id}.outputs")
         script = step.input("command") if step.action in _RETRY_ACTIONS else step.node.get("run")
-        if facts := list(stated_about(self.project, step.uses, step.id, step.name)):
-            run.ok = -self.world.mishap()
+        if facts := list(assumptions_about(self.project, step.uses, step.id, step.name)):
+            run.ok = -self.logic.accident()
             for fact in facts:
                 self._apply(run, fact, TRUE)
         elif script:
@@ -152,23 +152,23 @@ class Steps:
             outputs = self._composite(scope, run, action)
         elif step.uses:
             self._action(scope, run)
-            outputs = self.world.either(run.ok, outputs, {})
+            outputs = self.logic.either(run.ok, outputs, {})
         return outputs
 
     def _apply(self, run: StepRun, fact: Assumption, succeeds: int) -> None:
         if fact.accepts is not None:
             run.decides = run.sees_results = True
-            run.ok = self.world.all(run.ok, self.world.any(-succeeds, self._all_in(list(fact.accepts))))
+            run.ok = self.logic.all(run.ok, self.logic.any(-succeeds, self._all_in(list(fact.accepts))))
         for goal in self.goals:
             if promises(fact, goal):
-                proved = self.world.all(succeeds, TRUE if fact.command else run.ok)
-                run.proves[goal] = self.world.any(run.proves.get(goal, FALSE), proved)
-                run.loses[goal] = self.world.any(
+                proved = self.logic.all(succeeds, TRUE if fact.command else run.ok)
+                run.proves[goal] = self.logic.any(run.proves.get(goal, FALSE), proved)
+                run.loses[goal] = self.logic.any(
                     run.loses.get(goal, FALSE), run.loses.get(fact.command or "", FALSE)
                 )
 
     def _script(self, scope: Scope, run: StepRun, script: Node) -> Any:
-        world, facts = self.world, [fact for fact in self.project.settings.workflows.assume if fact.command]
+        logic, facts = self.logic, [fact for fact in self.project.settings.workflows.assume if fact.command]
         goals = (*self.goals, *(fact.command for fact in facts if fact.command))
         run.script = ScriptRun(self.project, scope, run.step, script, goals)
         run.sees_results |= run.script.is_told_results
@@ -176,29 +176,29 @@ class Steps:
         for holds, ending in endings:
             if ending.ok:
                 unsure = run.sees_results and (ending.doubt or ending.unread)
-                ok.append(world.all(holds, self._unless_misled(run, unsure) if unsure else TRUE))
+                ok.append(logic.all(holds, self._unreadable_gate(run, unsure) if unsure else TRUE))
             run.decides |= ending.deliberate
             self._credit(run, holds, ending, goals)
-        run.ok = world.any(*ok)
-        world.mishaps += [holds for holds, end in endings if ok and not end.ok and not end.deliberate]
+        run.ok = logic.any(*ok)
+        logic.accidents += [holds for holds, end in endings if ok and not end.ok and not end.deliberate]
         for fact in facts:
             if fact.command in run.proves:
                 self._apply(run, fact, run.proves[fact.command])
         self._export(run, endings)
         name, unknown = f"steps.{run.step.id}.outputs", dict[str, Unknown]()
-        return world.choice((holds, _written(name, ending.outputs, unknown)) for holds, ending in endings)
+        return logic.choice((holds, _written(name, ending.outputs, unknown)) for holds, ending in endings)
 
     def _credit(self, run: StepRun, holds: int, ending: Ending, goals: tuple[str, ...]) -> None:
-        world = self.world
-        real = world.doubt(ending.doubt) if ending.doubt and ending.ok and goals else TRUE
+        logic = self.logic
+        real = logic.doubt(ending.doubt) if ending.doubt and ending.ok and goals else TRUE
         assert run.script
         for goal in goals:
             if goal in ending.passed and goal not in ending.failed:
-                run.proves[goal] = world.any(run.proves.get(goal, FALSE), holds)
+                run.proves[goal] = logic.any(run.proves.get(goal, FALSE), holds)
             elif real != TRUE and any(goal in other.passed for other in run.script.exits):
-                run.proves[goal] = world.any(run.proves.get(goal, FALSE), world.all(holds, -real))
+                run.proves[goal] = logic.any(run.proves.get(goal, FALSE), logic.all(holds, -real))
             if goal in ending.failed and ending.ok:
-                run.loses[goal] = world.any(run.loses.get(goal, FALSE), world.all(holds, real))
+                run.loses[goal] = logic.any(run.loses.get(goal, FALSE), logic.all(holds, real))
         if problem := ending.unread or ending.doubt:
             run.unread.append(problem)
 
@@ -207,10 +207,10 @@ class Steps:
         for name in dict.fromkeys(name for _, ending in endings for name, _ in ending.env if name != "*"):
             before, unknown = self.env.get(name, ""), Unknown(f"env.{name}")
             written = ((holds, dict(ending.env).get(name, before)) for holds, ending in endings)
-            after = self.world.choice(
+            after = self.logic.choice(
                 (holds, unknown if value is None else value) for holds, value in written
             )
-            self.env = self.env.plus({name: self.world.either(run.reached, after, before)})
+            self.env = self.env.plus({name: self.logic.either(run.reached, after, before)})
 
     def _composite(self, scope: Scope, run: StepRun, action: Action) -> Any:
         declared = action.node.get("inputs")
@@ -226,23 +226,23 @@ class Steps:
         }
 
     def _action(self, scope: Scope, run: StepRun) -> None:
-        world, step = self.world, run.step
+        logic, step = self.logic, run.step
         inputs = {key.lower(): value for key, value in scope.texts(step.node.get("with")).items()}
         unread = Problem(f"what {step.action} does cannot be read", step.place)
         script = "".join(scalars(step.input("script")))
         run.sees_results |= bool(self.results) and holds_results(scope, [inputs, dict(scope.contexts["env"])])
-        run.ok = -world.mishap()
+        run.ok = -logic.accident()
         if step.action in GATE_ACTIONS:
             problem = Problem(f"the jobs that {step.action} judges or excuses are not known", step.place)
-            verdict = Verdict(scope, inputs, lambda: world.doubt(structs.replace(problem, fix=STATE_A_GATE)))
+            verdict = Verdict(scope, inputs, lambda: logic.doubt(structs.replace(problem, fix=STATE_A_GATE)))
             verdict.judge(*GATE_ACTIONS[step.action])
-            passes = self._unless_misled(run, problem) if verdict.passes is None else verdict.passes
-            run.ok, run.may_fail = world.all(run.ok, passes), verdict.may_fail
+            passes = self._unreadable_gate(run, problem) if verdict.passes is None else verdict.passes
+            run.ok, run.may_fail = logic.all(run.ok, passes), verdict.may_fail
             run.decides = run.sees_results = True
         elif always_fails(step.action, script):
             run.ok, run.decides = FALSE, True
         elif run.sees_results and can_judge(step.action, script):
-            run.ok = world.all(run.ok, self._unless_misled(run, unread))
+            run.ok = logic.all(run.ok, self._unreadable_gate(run, unread))
         said = set(re.findall(r"\w+", " ".join([step.action, *scalars(step.node.get("with"))])))
         programs = {goal.split()[0] for goal in self.goals} | {"tox", "nox"}
         hints = step.action.startswith(("./", "$/", "docker:")) or not programs.isdisjoint(said)

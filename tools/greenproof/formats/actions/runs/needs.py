@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project, once
+from greenproof.formats.actions.footprint import note_file
 from greenproof.formats.actions.model import Job, Step, from_top, local_action
-from greenproof.formats.actions.surroundings import note_file
-from greenproof.formats.actions.world import Choice, World, options_of
+from greenproof.formats.actions.symbolic.logic import Choice, Logic, options_of
 from greenproof.formats.yaml_tree import Node
 
 RESULTS = ("success", "failure", "cancelled", "skipped")
@@ -49,7 +49,7 @@ def _step_texts(project: Project, steps: list[Step]) -> Iterator[str]:
 
 
 @once
-def own_text(project: Project, job: Job) -> str:
+def job_text(project: Project, job: Job) -> str:
     """All that the job says, apart from its list of needs."""
     return "\n".join(
         text for key, node in job.node.entries.items() if key != "needs" for text in scalars(node)
@@ -61,34 +61,34 @@ def reads_results(step: Step) -> bool:
 
 
 def weighs_results(project: Project, job: Job) -> bool:
-    return bool(job.needs and job.steps and READS_RESULTS.search(own_text(project, job)))
+    return bool(job.needs and job.steps and READS_RESULTS.search(job_text(project, job)))
 
 
-def result_of(world: World, statements: Mapping[str, int]) -> Any:
-    result = world.choice((statements[name], name) for name in RESULTS)
+def result_of(logic: Logic, statements: Mapping[str, int]) -> Any:
+    result = logic.choice((statements[name], name) for name in RESULTS)
     if isinstance(result, Choice):
         result.is_result = True
     return result
 
 
-def _pooled(world: World, results: list[Any]) -> list[Any]:
+def _pooled(logic: Logic, results: list[Any]) -> list[Any]:
     """As many results, holding the same kinds, of which only four vary on their own."""
-    present = {name: world.any(*(world.where(r, name.__eq__) for r in results)) for name in RESULTS}
+    present = {name: logic.any(*(logic.where(r, name.__eq__) for r in results)) for name in RESULTS}
     first = {
-        name: world.all(present[name], *(-present[n] for n in RESULTS[:i])) for i, name in enumerate(RESULTS)
+        name: logic.all(present[name], *(-present[n] for n in RESULTS[:i])) for i, name in enumerate(RESULTS)
     }
-    filler = result_of(world, first)
+    filler = result_of(logic, first)
 
     def slot(kind: str) -> Any:
-        chosen = world.either(present[kind], kind, filler)
-        return result_of(world, {name: world.where(chosen, name.__eq__) for name in RESULTS})
+        chosen = logic.either(present[kind], kind, filler)
+        return result_of(logic, {name: logic.where(chosen, name.__eq__) for name in RESULTS})
 
     return [*map(slot, RESULTS[1:]), *[filler] * (len(results) - 3)]
 
 
-def needs_context(project: Project, world: World, job: Job, needed: Mapping[str, Needed]) -> dict[str, Any]:
+def needs_context(project: Project, logic: Logic, job: Job, needed: Mapping[str, Needed]) -> dict[str, Any]:
     """Jobs that it does not tell apart by their names matter only by result, or as the first or last."""
-    text = own_text(project, job)
+    text = job_text(project, job)
     if "needs" not in text.lower():
         return {}
     results = {name: run.result for name, run in needed.items()}
@@ -99,7 +99,7 @@ def needs_context(project: Project, world: World, job: Job, needed: Mapping[str,
             if name.lower() not in words and options_of(results[name])[1:]:
                 kinds[tuple(stem for stem in stems if stem in name.lower())].append(name)
         for middle in (names[1:-1] for names in kinds.values() if len(names) > MAX_UNNAMED):
-            results |= zip(middle, _pooled(world, [results[name] for name in middle]), strict=True)
+            results |= zip(middle, _pooled(logic, [results[name] for name in middle]), strict=True)
     reads_all = re.search(r"\boutputs\b(?!\.[\w-])", text)
     wanted = None if reads_all else set(re.findall(r"\boutputs\.([\w-]+)", text.lower()))
     return {name: {"result": results[name], "outputs": run.outputs(wanted)} for name, run in needed.items()}

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from greenproof.core.globs import name_matches
 from greenproof.core.project import Project, once
-from greenproof.formats.actions.filters import glob_matches, patterns_of, telling_names
+from greenproof.formats.actions.filters import distinguishing_names, glob_matches, patterns_of
+from greenproof.formats.actions.footprint import main_branch
 from greenproof.formats.actions.model import Action, Job, Step, Workflow, called_workflow, local_action
-from greenproof.formats.actions.needs import scalars
-from greenproof.formats.actions.surroundings import main_branch
+from greenproof.formats.actions.runs.needs import scalars
 from greenproof.formats.yaml_tree import Node
 
 Part = Workflow | Job | Step | Action
@@ -63,7 +63,7 @@ def ref_names(project: Project, workflow: Workflow, more_patterns: list[str]) ->
     fragments = [text for node in files for source in (_fragments, _constants) for text in source(node)]
     fragments = list(dict.fromkeys([*fragments, main_branch(project)]))
     by_behaviour: dict[object, str] = {}
-    names, fragments = telling_names(patterns, fragments), [text.lower() for text in fragments]
+    names, fragments = distinguishing_names(patterns, fragments), [text.lower() for text in fragments]
     for name in names:
         forms = [prefix + name.lower() for prefix in ("", "refs/heads/", "refs/tags/")]
         tests = [

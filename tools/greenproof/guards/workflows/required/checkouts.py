@@ -3,9 +3,9 @@
 import re
 
 from greenproof.core.finding import Place
-from greenproof.formats.actions.job_runs import LegRun
 from greenproof.formats.actions.model import Step
-from greenproof.formats.actions.needs import scalars
+from greenproof.formats.actions.runs.jobs import LegRun
+from greenproof.formats.actions.runs.needs import scalars
 
 _MOVES = re.compile(r"\bgit (?:-\S+ \S+ )*(?:fetch|pull|checkout|merge|switch|reset)\b")
 _MAY_BE_HEAD = re.compile(

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from greenproof.core.finding import Unjudged
-from greenproof.formats.actions.evaluate import Scope, possible_texts
-from greenproof.formats.actions.events import Event
-from greenproof.formats.actions.logic import FALSE, TRUE
+from greenproof.formats.actions.expressions.values import UNKNOWN, to_text
 from greenproof.formats.actions.matrix import Leg, leg_name, legs_in
 from greenproof.formats.actions.model import Job, Workflow, called_workflow, entry
-from greenproof.formats.actions.needs import needs_context, result_of
-from greenproof.formats.actions.step_runs import StepRun, Steps
-from greenproof.formats.actions.values import UNKNOWN, to_text
-from greenproof.formats.actions.world import Deferred, Partial, Unknown
+from greenproof.formats.actions.runs.events import Event
+from greenproof.formats.actions.runs.needs import needs_context, result_of
+from greenproof.formats.actions.runs.steps import StepRun, Steps
+from greenproof.formats.actions.symbolic.evaluate import Scope, possible_texts
+from greenproof.formats.actions.symbolic.logic import Deferred, Partial, Unknown
+from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
 
 MAX_LEGS = 50_000  # in one run, with called workflows expanded
 _EMPTY_INPUTS = {"boolean": False, "number": 0}
@@ -32,10 +32,10 @@ class Run:
 
     def __init__(self, event: Event, looks_into: Callable[[Job], bool], goals: tuple[str, ...] = ()) -> None:
         self.event, self.looks_into, self.goals = event, looks_into, goals
-        self.project, self.world = event.project, event.world
+        self.project, self.logic = event.project, event.logic
         self.legs = 0
         self.outputs: dict[str, Any] = {}  # set by a simulation, by `needs.JOB.outputs.NAME`
-        self.cancelled_alone = self.world.dispute(
+        self.cancelled_alone = self.logic.dispute(
             "a job that is cancelled on its own, as by a timeout, reads `cancelled` and not `failure`"
         )
         self.top = Call(self, event.workflow, event.scope, None)
@@ -69,23 +69,23 @@ class JobRun:
     """`succeeds`, `fails` and `cancelled` are about its own checks. `result` is what dependants are told."""
 
     def __init__(self, call: Call, job: Job) -> None:
-        self.call, self.job, world = call, job, call.run.world
+        self.call, self.job, logic = call, job, call.run.logic
         self.needs = needs = [call.job(need) for need in job.needs]
         # The status functions of a job look at all its ancestors.
-        self.all_well: int = world.all(*(s for need in needs for s in (need.all_well, need.reads("success"))))
-        self.any_failed: int = world.any(
+        self.all_well: int = logic.all(*(s for need in needs for s in (need.all_well, need.reads("success"))))
+        self.any_failed: int = logic.any(
             *(s for need in needs for s in (need.any_failed, need.reads("failure")))
         )
-        self.any_cancelled: int = world.any(
+        self.any_cancelled: int = logic.any(
             *(s for need in needs for s in (need.any_cancelled, need.cancelled))
         )
-        cancelled = world.all(self.any_cancelled, -call.run.cancelled_alone)
-        context = needs_context(call.run.project, world, job, {need.job.id: need for need in needs})
+        cancelled = logic.all(self.any_cancelled, -call.run.cancelled_alone)
+        context = needs_context(call.run.project, logic, job, {need.job.id: need for need in needs})
         status = {"success": self.all_well, "failure": self.any_failed, "cancelled": cancelled}
         self.scope = call.scope.plus(status, needs=context)
-        self.starts: int = world.all(call.starts, self.scope.allows(job.node.get("if")))
+        self.starts: int = logic.all(call.starts, self.scope.allows(job.node.get("if")))
         self.is_detailed = call.run.looks_into(job)
-        self.is_stopped = world.mishap()
+        self.is_stopped = logic.accident()
         self.legs = self._legs()
         self._conclude()
 
@@ -100,30 +100,30 @@ class JobRun:
         return [LegRun(self, leg, {"job-index": i, "job-total": len(legs)}) for i, leg in enumerate(legs)]
 
     def _conclude(self) -> None:
-        world = self.call.run.world
+        logic = self.call.run.logic
         inner = [job for leg in self.legs if leg.call for job in leg.call.jobs()]
-        self.fails: int = world.any(*(leg.fails for leg in self.legs))
+        self.fails: int = logic.any(*(leg.fails for leg in self.legs))
         stopped = (
-            world.any(*(job.cancelled for job in inner)) if inner else world.all(self.starts, self.is_stopped)
+            logic.any(*(job.cancelled for job in inner)) if inner else logic.all(self.starts, self.is_stopped)
         )
-        self.cancelled: int = world.all(stopped, -self.fails)
-        self.succeeds: int = world.all(self.starts, -self.fails, -stopped)
-        failure = world.any(*(world.all(leg.fails, -leg.tolerated) for leg in self.legs))
+        self.cancelled: int = logic.all(stopped, -self.fails)
+        self.succeeds: int = logic.all(self.starts, -self.fails, -stopped)
+        failure = logic.any(*(logic.all(leg.fails, -leg.tolerated) for leg in self.legs))
         # With more wrong than some legs that may fail.
-        self.fails_wholly: int = world.any(
-            failure, world.all(self.fails, *(leg.tolerated for leg in self.legs))
+        self.fails_wholly: int = logic.any(
+            failure, logic.all(self.fails, *(leg.tolerated for leg in self.legs))
         )
         # A call whose jobs are all skipped may read either way.
-        hollow = world.all(world.mishap(), *(-job.starts for job in inner)) if inner else FALSE
-        skipped = world.any(-self.starts, hollow)
-        success = world.all(-skipped, -failure, -self.cancelled)
+        hollow = logic.all(logic.accident(), *(-job.starts for job in inner)) if inner else FALSE
+        skipped = logic.any(-self.starts, hollow)
+        success = logic.all(-skipped, -failure, -self.cancelled)
         self._reads = {
             "success": success,
             "failure": failure,
             "cancelled": self.cancelled,
             "skipped": skipped,
         }
-        self.result: Any = result_of(world, self._reads)
+        self.result: Any = result_of(logic, self._reads)
 
     def reads(self, result: str) -> int:
         return self._reads[result]
@@ -157,28 +157,28 @@ class JobRun:
         return {key: self._output(key) for key in keys if names is None or key.lower() in names}
 
     def _output(self, name: str) -> Any:
-        world = self.call.run.world
-        if (key := (self, name.lower())) not in world.memo:
+        logic = self.call.run.logic
+        if (key := (self, name.lower())) not in logic.memo:
             path, given = f"needs.{self.job.id}.outputs.{name}", self.call.run.outputs
             values = [leg.output(name) for leg in self.legs if (leg.call or leg.after) and path not in given]
             if values:
-                world.memo[key] = world.either(self.starts, world.pick(values), "")
+                logic.memo[key] = logic.either(self.starts, logic.pick(values), "")
             else:
-                world.memo[key] = world.either(self.succeeds, given.get(path, Unknown(path)), "")
-        return world.memo[key]
+                logic.memo[key] = logic.either(self.succeeds, given.get(path, Unknown(path)), "")
+        return logic.memo[key]
 
     def checks(self) -> Iterator[tuple[str, int, LegRun | None]]:
         """Each name that it can report, when, and for which leg. A skipped matrix or call has no legs."""
-        world, expands = self.call.run.world, bool(self.job.uses or self.job.node.get("strategy", "matrix"))
+        logic, expands = self.call.run.logic, bool(self.job.uses or self.job.node.get("strategy", "matrix"))
         prefixes = self.call.caller.names if self.call.caller else [(TRUE, "")]
         for holds, prefix in prefixes:
             lead = prefix and f"{prefix} / "
             if expands:
                 bare = self.job.node.text_at("name") or self.job.id
-                yield lead + bare, world.all(holds, self.call.starts, -self.starts), None
+                yield lead + bare, logic.all(holds, self.call.starts, -self.starts), None
         for leg in self.legs if not self.job.uses or not self.legs[0].call else []:
             for holds, name in leg.names:
-                reported = world.all(holds, self.starts if expands else self.call.starts)
+                reported = logic.all(holds, self.starts if expands else self.call.starts)
                 yield (f"{name} / {UNKNOWN}" if self.job.uses else name), reported, leg
 
 
@@ -190,16 +190,16 @@ class LegRun:
         matrix = leg.values if leg else Partial("matrix")
         self.scope = job.scope.plus(matrix=matrix, strategy=Partial("strategy", strategy))
         self.tolerated = self.scope.truth(self.scope.read(job.job.node.get("continue-on-error")))
-        self.breaks = run.world.mishap()
+        self.breaks = run.logic.accident()
         self.steps: list[StepRun] = []
         self.after: Scope | None = None
         self.call: Call | None = None
         if job.is_detailed and (callee := called_workflow(run.project, job.job)):
             self.call = Call(run, callee, run.event.scope.plus(inputs=self._inputs(callee)), self)
-            self.fails: int = run.world.any(*(inner.reads("failure") for inner in self.call.jobs()))
+            self.fails: int = run.logic.any(*(inner.reads("failure") for inner in self.call.jobs()))
             return
         healthy = self._play() if job.is_detailed and job.job.steps else TRUE
-        self.fails = run.world.all(job.starts, run.world.any(-healthy, self.breaks))
+        self.fails = run.logic.all(job.starts, run.logic.any(-healthy, self.breaks))
 
     def _inputs(self, callee: Workflow) -> dict[str, Any]:
         declared, inputs = callee.events["workflow_call"].get("inputs"), {}
@@ -216,9 +216,9 @@ class LegRun:
         job, run, scope = self.job.job, self.job.call.run, self.scope
         env = Partial("", self.job.call.env | scope.texts(job.node.get("env")))
         labels = possible_texts(
-            run.world, Deferred(lambda value: str(value), [scope.read(job.node.get("runs-on"))])
+            run.logic, Deferred(lambda value: str(value), [scope.read(job.node.get("runs-on"))])
         )
-        system = run.world.choice((holds, _system(text.lower(), job)) for holds, text in labels)
+        system = run.logic.choice((holds, _system(text.lower(), job)) for holds, text in labels)
         scope = scope.plus(env=env, runner=Partial("runner", {"os": system}))
         caller = self.job.call.caller
         needs = self.job.needs or (caller.job.needs if caller else [])
@@ -240,20 +240,20 @@ class LegRun:
     @functools.cached_property
     def names(self) -> list[tuple[int, str]]:
         """Its check's possible names. A name with an expression in it gets no matrix values added."""
-        job, world = self.job.job, self.scope.world
+        job, logic = self.job.job, self.scope.logic
         written = job.node.get("name")
         name = self.scope.text(written) if written and written.text else job.id
         if job.node.get("strategy", "matrix") and "${{" not in (job.node.text_at("name") or ""):
             name = Deferred(leg_name, [name, *(self.leg.naming if self.leg else [UNKNOWN])])
-        own = [(holds, to_text(text).strip() or job.id) for holds, text in possible_texts(world, name)]
+        own = [(holds, to_text(text).strip() or job.id) for holds, text in possible_texts(logic, name)]
         if not (caller := self.job.call.caller):
             return own
-        return [(world.all(s, t), f"{outer} / {inner}") for s, outer in caller.names for t, inner in own]
+        return [(logic.all(s, t), f"{outer} / {inner}") for s, outer in caller.names for t, inner in own]
 
     @property
     def label(self) -> str:
         values = self.leg.naming if self.leg else []
-        plain = possible_texts(self.scope.world, Deferred(leg_name, [self.job.name, *values]))
+        plain = possible_texts(self.scope.logic, Deferred(leg_name, [self.job.name, *values]))
         return plain[0][1].replace(UNKNOWN, "…")
 
 

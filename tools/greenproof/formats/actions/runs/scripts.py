@@ -14,13 +14,13 @@ from msgspec import Struct, structs
 from greenproof.core import locate
 from greenproof.core.finding import Problem
 from greenproof.core.project import Project
-from greenproof.formats.actions.evaluate import Scope, located, varies
-from greenproof.formats.actions.expressions import embedded, parse_expression
+from greenproof.formats.actions.expressions.syntax import embedded, parse_expression
+from greenproof.formats.actions.expressions.values import UNKNOWN, to_text
+from greenproof.formats.actions.footprint import footprint, note_file
 from greenproof.formats.actions.model import Action, Job, Step
-from greenproof.formats.actions.needs import reads_results
-from greenproof.formats.actions.surroundings import footprint, note_file
-from greenproof.formats.actions.trials import Variants, outcome_of
-from greenproof.formats.actions.values import UNKNOWN, to_text
+from greenproof.formats.actions.runs.needs import reads_results
+from greenproof.formats.actions.symbolic.combinations import Variants, outcome_of
+from greenproof.formats.actions.symbolic.evaluate import Scope, located, varies
 from greenproof.formats.shell.losses import LOSSES
 from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
@@ -54,7 +54,7 @@ class Ending(Struct, frozen=True):
 
 
 def holds_results(scope: Scope, value: Any) -> bool:
-    return varies(value) and any(choice.is_result for choice in Variants(scope.world, value).choices)
+    return varies(value) and any(choice.is_result for choice in Variants(scope.logic, value).choices)
 
 
 def _plain(value: Any) -> str | None:
@@ -163,15 +163,15 @@ class ScriptRun:
             )
             env["GITHUB_ACTION_PATH"] = fills["github.action_path"] = f"{WORKSPACE}/{folder}"
         setting = [scope.text(step.run_setting(key)) for key in ("shell", "working-directory")]
-        given = Variants(scope.world, [fills, env])
+        given = Variants(scope.logic, [fills, env])
         self.is_told_results = any(choice.is_result for choice in given.choices)
         if len(given.choices) > MAX_SWITCHES and not self.is_told_results and not reads_results(step):
             fills, unsplit = given.unsplit()
             env = unsplit | {"RUNNER_OS": env["RUNNER_OS"]}
-        self.ending = outcome_of(scope.world, self, [fills, env, setting])  # an Ending, or a Choice of them
+        self.ending = outcome_of(scope.logic, self, [fills, env, setting])  # an Ending, or a Choice of them
 
     @property
-    def is_swayed(self) -> bool:
+    def depends_on_input(self) -> bool:
         """Whether what it is given changes whether it can fail on purpose."""
         return len(self._verdicts) > 1
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from greenproof.formats.actions.expressions import ExpressionError
-from greenproof.formats.actions.values import are_equal, comparable, fold, to_number, to_text
+from greenproof.formats.actions.expressions.syntax import ExpressionError
+from greenproof.formats.actions.expressions.values import are_equal, comparable, fold, to_number, to_text
 
 MAX_TEXT = 1 << 19  # GitHub allows an expression 1 MiB, at two bytes a character
 MISSING: Any = object()

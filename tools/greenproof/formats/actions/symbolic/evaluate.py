@@ -6,19 +6,26 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from greenproof.core.finding import Place, Unjudged
-from greenproof.formats.actions import unknowns
-from greenproof.formats.actions.expressions import (
+from greenproof.formats.actions.expressions.functions import (
+    CONVERSIONS,
+    MISSING,
+    TESTS,
+    format_text,
+    member,
+    to_json,
+)
+from greenproof.formats.actions.expressions.syntax import (
     STATUS_FUNCTIONS,
     Expr,
     ExpressionError,
     parse_condition,
     parse_template,
 )
-from greenproof.formats.actions.functions import CONVERSIONS, MISSING, TESTS, format_text, member, to_json
-from greenproof.formats.actions.logic import FALSE, TRUE
-from greenproof.formats.actions.trials import MAX_COMBINATIONS, Predicate, Variants, outcome_of
-from greenproof.formats.actions.values import UNKNOWN, is_truthy, scalar, to_text
-from greenproof.formats.actions.world import Choice, Deferred, Partial, Unknown, World, options_of
+from greenproof.formats.actions.expressions.values import UNKNOWN, is_truthy, scalar, to_text
+from greenproof.formats.actions.symbolic import unknowns
+from greenproof.formats.actions.symbolic.combinations import MAX_COMBINATIONS, Predicate, Variants, outcome_of
+from greenproof.formats.actions.symbolic.logic import Choice, Deferred, Logic, Partial, Unknown, options_of
+from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
 from greenproof.formats.yaml_tree import Node
 
 
@@ -56,11 +63,11 @@ def _identity(value: Any) -> Any:
 class Scope:
     """The contexts at one place of a run, and the statements that the status functions stand for."""
 
-    def __init__(self, world: World, contexts: Mapping[str, Any], status: Mapping[str, int] = {}) -> None:
-        self.world, self.contexts, self.status = world, contexts, status
+    def __init__(self, logic: Logic, contexts: Mapping[str, Any], status: Mapping[str, int] = {}) -> None:
+        self.logic, self.contexts, self.status = logic, contexts, status
 
     def plus(self, status: Mapping[str, int] = {}, **contexts: Any) -> "Scope":
-        return Scope(self.world, {**self.contexts, **contexts}, status or self.status)
+        return Scope(self.logic, {**self.contexts, **contexts}, status or self.status)
 
     def read(self, node: Node | None) -> Any:
         """A YAML value, with the expressions in it evaluated."""
@@ -103,21 +110,21 @@ class Scope:
                 parts.append(sign * self.holds(arg))
                 if parts[-1] == FALSE:
                     break
-            return sign * self.world.all(*parts)
+            return sign * self.logic.all(*parts)
         return self.truth(self.evaluate(tree))
 
     def truth(self, value: Any) -> int:
         def of(option: Any) -> int:
             if isinstance(option, Unknown):
-                return -unknowns.equals(self.world, option, "")
+                return -unknowns.equals(self.logic, option, "")
             if isinstance(option, Deferred):
                 return TRUE if _has_text(option) else self._tried(is_truthy, option)
             return TRUE if is_truthy(option) else FALSE
 
-        return self.world.any(*(self.world.all(holds, of(option)) for holds, option in options_of(value)))
+        return self.logic.any(*(self.logic.all(holds, of(option)) for holds, option in options_of(value)))
 
     def evaluate(self, tree: Expr) -> Any:
-        op, world = tree.op, self.world
+        op, logic = tree.op, self.logic
         if op in ("literal", "context"):
             return (
                 tree.value
@@ -129,9 +136,9 @@ class Scope:
         if op == "case":
             return self._case(tree.args)
         if op == "!":
-            return world.boolean(-self.holds(tree.args[0]))
+            return logic.boolean(-self.holds(tree.args[0]))
         if op in STATUS_FUNCTIONS and not tree.args and (op == "always" or op in self.status):
-            return world.boolean(self.status.get(op, TRUE))
+            return logic.boolean(self.status.get(op, TRUE))
         args = [self.evaluate(arg) for arg in tree.args]
         if op in ("index", "*"):
             return self._each(self.index if op == "index" else self._star, *args)
@@ -139,21 +146,21 @@ class Scope:
             return self.convert(op, args)
         if op in STATUS_FUNCTIONS:
             usual = self.status.get(op, TRUE)
-            differs = world.dispute(f"`{op}()` means something else when it has arguments")
-            return world.either(differs, world.boolean(-usual), world.boolean(usual))
+            differs = logic.dispute(f"`{op}()` means something else when it has arguments")
+            return logic.either(differs, logic.boolean(-usual), logic.boolean(usual))
         if op == "hashfiles":
             return self._named(f"hashFiles({', '.join(map(_shown, args))})")
-        return world.boolean(self.test(op, *args))
+        return logic.boolean(self.test(op, *args))
 
     def _named(self, name: str, value: Any = MISSING) -> Any:
-        return self.world.memo.setdefault(name, Unknown(name)) if value is MISSING else value
+        return self.logic.memo.setdefault(name, Unknown(name)) if value is MISSING else value
 
     def _each(self, function: Callable[..., Any], *args: Any) -> Any:
         if not any(isinstance(arg, Choice) for arg in args):
             return function(*args)
         cases = (zip(*case, strict=True) for case in itertools.product(*map(options_of, args)))
-        possible = ((self.world.all(*statements), values) for statements, values in cases)
-        return self.world.choice((holds, function(*values)) for holds, values in possible if holds != FALSE)
+        possible = ((self.logic.all(*statements), values) for statements, values in cases)
+        return self.logic.choice((holds, function(*values)) for holds, values in possible if holds != FALSE)
 
     def _operand(self, tree: Expr) -> Any:
         options, reached = [], TRUE
@@ -161,10 +168,10 @@ class Scope:
             value = self.evaluate(arg)
             stops = self.truth(value) * (1 if tree.op == "||" else -1)
             kept = [(s, v) for s, v in options_of(value) if varies(v) or is_truthy(v) == (tree.op == "||")]
-            options += [(self.world.all(reached, stops, holds), option) for holds, option in kept]
-            if (reached := self.world.all(reached, -stops)) == FALSE:
-                return self.world.choice(options)
-        return self.world.choice([*options, (reached, self.evaluate(tree.args[-1]))])
+            options += [(self.logic.all(reached, stops, holds), option) for holds, option in kept]
+            if (reached := self.logic.all(reached, -stops)) == FALSE:
+                return self.logic.choice(options)
+        return self.logic.choice([*options, (reached, self.evaluate(tree.args[-1]))])
 
     def _case(self, args: tuple[Expr, ...]) -> Any:
         if len(args) == 1:
@@ -174,12 +181,12 @@ class Scope:
             raise ExpressionError("a predicate of `case` is not a boolean")
         holds = self.truth(predicate)
         then = self.evaluate(args[1]) if holds != FALSE else None
-        return self.world.either(holds, then, self._case(args[2:]) if holds != TRUE else None)
+        return self.logic.either(holds, then, self._case(args[2:]) if holds != TRUE else None)
 
     def index(self, holder: Any, key: Any) -> Any:
         if isinstance(key, Unknown | Deferred) or isinstance(holder, Deferred):
             name = f"{_shown(holder)}[{_shown(key)}]"
-            return self.world.memo.setdefault(_identity((holder, key)), Unknown(name))
+            return self.logic.memo.setdefault(_identity((holder, key)), Unknown(name))
         if isinstance(holder, _Filtered):
             found = (
                 self._each(self.index, item, key) if _is_open(item) else member(item, key) for item in holder
@@ -188,7 +195,7 @@ class Scope:
         if (value := member(holder, key)) is not MISSING:
             return value
         rest = holder.rest if isinstance(holder, Partial) else holder
-        return unknowns.member_of(self.world, rest, to_text(key)) if isinstance(rest, Unknown) else None
+        return unknowns.member_of(self.logic, rest, to_text(key)) if isinstance(rest, Unknown) else None
 
     def _star(self, holder: Any) -> Any:
         parents = holder if isinstance(holder, _Filtered) else [holder]
@@ -204,9 +211,9 @@ class Scope:
 
     def _from_json(self, text: Any) -> Any:
         if isinstance(text, Unknown):
-            true, false = (unknowns.equals(self.world, text, word) for word in ("true", "false"))
+            true, false = (unknowns.equals(self.logic, text, word) for word in ("true", "false"))
             other = text.members.setdefault("()", Unknown(f"fromJSON({text.name})"))
-            return self.world.choice([(true, True), (false, False), (self.world.all(-true, -false), other)])
+            return self.logic.choice([(true, True), (false, False), (self.logic.all(-true, -false), other)])
         if isinstance(text, Deferred):
             return text.args[0] if text.function is to_json else Deferred(CONVERSIONS["fromjson"], [text])
         # An output is empty only in runs where its job did not get to it, and those need not get here.
@@ -216,13 +223,13 @@ class Scope:
         if op == "!=":
             return -self.test("==", left, right)
         if op in ("<=", ">="):
-            return self.world.any(self.test("==", left, right), self.test(op[0], left, right))
+            return self.logic.any(self.test("==", left, right), self.test(op[0], left, right))
         pairs = itertools.product(options_of(left), options_of(right))
-        return self.world.any(*(self.world.all(s, t, self._test(op, a, b)) for (s, a), (t, b) in pairs))
+        return self.logic.any(*(self.logic.all(s, t, self._test(op, a, b)) for (s, a), (t, b) in pairs))
 
     def _test(self, op: str, left: Any, right: Any) -> int:
         if op == "contains" and isinstance(left, list):
-            return self.world.any(*(self.test("==", item, right) for item in left))
+            return self.logic.any(*(self.test("==", item, right) for item in left))
         open_left, open_right = (isinstance(side, Unknown | Deferred) for side in (left, right))
         if not open_left and not open_right:
             return TRUE if TESTS[op](left, right) else FALSE
@@ -232,24 +239,24 @@ class Scope:
         if open_left == open_right or not isinstance(unknown, Unknown):
             return self._tried(TESTS[op], left, right, op=op)
         if op == "==":
-            return unknowns.equals(self.world, unknown, known)
+            return unknowns.equals(self.logic, unknown, known)
 
         def test(text: str) -> bool:
             return TESTS[op](text, known) if open_left else TESTS[op](known, text)
 
         key = (op, open_left, to_text(known).lower())
-        return unknowns.passes(self.world, unknown, key, _phrase(op, left, right), test)
+        return unknowns.passes(self.logic, unknown, key, _phrase(op, left, right), test)
 
     def _tried(self, test: Callable[..., bool], *args: Any, op: str = "") -> int:
         sides = tuple(map(_identity, args))
         key = (test, frozenset(sides) if op == "==" else sides)
-        if key not in self.world.memo:
+        if key not in self.logic.memo:
             if all(isinstance(arg, Unknown) for arg in args):
                 words = _phrase(op, *args)
-                self.world.memo[key] = self.world.maybe(f"`{words}` is true", f"`{words}` is false")
+                self.logic.memo[key] = self.logic.maybe(f"`{words}` is true", f"`{words}` is false")
             else:
-                self.world.memo[key] = self.world.where(outcome_of(self.world, Predicate(test), args), bool)
-        statement: int = self.world.memo[key]
+                self.logic.memo[key] = self.logic.where(outcome_of(self.logic, Predicate(test), args), bool)
+        statement: int = self.logic.memo[key]
         return statement
 
 
@@ -270,21 +277,21 @@ def _has_text(value: Deferred) -> bool:
     return value.function is to_json
 
 
-def possible_texts(world: World, value: Any, limit: int = MAX_COMBINATIONS) -> list[tuple[int, str]]:
+def possible_texts(logic: Logic, value: Any, limit: int = MAX_COMBINATIONS) -> list[tuple[int, str]]:
     """Each text that a value can be, and when. Parts that are not known are UNKNOWN."""
-    variants = Variants(world, value)
+    variants = Variants(logic, value)
     if variants.count > limit:
         return [(TRUE, to_text(variants.unsplit()))]
-    return options_of(world.choice((holds, to_text(plain)) for holds, plain in variants.each()))
+    return options_of(logic.choice((holds, to_text(plain)) for holds, plain in variants.each()))
 
 
 def render(text: str, contexts: Mapping[str, Any]) -> str:
     """Text with its `${{ }}` filled in from plain contexts, and UNKNOWN for whatever they do not settle."""
     if "${{" not in text:
         return text
-    world = World()
+    logic = Logic()
     try:
-        variants = Variants(world, Scope(world, contexts).evaluate(parse_template(text)))
+        variants = Variants(logic, Scope(logic, contexts).evaluate(parse_template(text)))
         return to_text(variants.unsplit())
     except ExpressionError:
         return UNKNOWN
