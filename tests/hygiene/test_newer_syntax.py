@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from greenproof.formats.python_newer import in_older_syntax
+from greenproof.formats.python.newer import in_older_syntax
 
 NEWER = [
     "type Pair[T: (int, str)] = tuple[T, T]",

@@ -13,7 +13,7 @@ from greenproof.core.listing import GENERATED_FOLDERS
 from greenproof.core.locate import PYPROJECT
 from greenproof.core.project import Project, once
 from greenproof.formats.pytest_config import is_test_module, pytest_config
-from greenproof.formats.python_source import Imports, parse_python
+from greenproof.formats.python.source import Imports, parse_python
 
 PYTHON_SUFFIXES = (".py", ".pyw")
 TEST_FOLDERS = frozenset({"test", "tests", "testing", "e2e", "unit_tests", "integration_tests"})

@@ -11,8 +11,8 @@ from greenproof.core.finding import Unjudged, counted
 from greenproof.core.outcomes import MASKED_PREFIX, UNMASK_VARIABLE
 from greenproof.core.project import Project
 from greenproof.formats.register import Entry, load_register, without_parameters
+from greenproof.plugin.node_ids import TestIds
 from greenproof.plugin.offline_reports import broke_isolation
-from greenproof.plugin.recorder_ids import TestIds
 from greenproof.report.terminal import printable
 
 LISTED = pytest.StashKey[Entry]()

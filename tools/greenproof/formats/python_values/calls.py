@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import cast
 
-from greenproof.formats.python_source import last_name
+from greenproof.formats.python.source import last_name
 from greenproof.formats.python_values.follow import External, Follower, Value, given
 from greenproof.formats.python_values.modules import Modules
 from greenproof.formats.python_values.scopes import Each, Function, Imported, Module, Scope, start_of

@@ -9,7 +9,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from greenproof.core.project import Project
-from greenproof.formats.python_source import parse_python
+from greenproof.formats.python.source import parse_python
 from greenproof.formats.traced import source_of
 
 Position = tuple[float, float]

@@ -18,7 +18,7 @@ from greenproof.core.arcs import Arc, unpack
 from greenproof.core.files import read_bytes
 from greenproof.core.finding import Count, Place, Unjudged
 from greenproof.core.measuring import import_coverage, without_overrides
-from greenproof.formats.python_source import parse_python
+from greenproof.formats.python.source import parse_python
 from greenproof.guards.coverage.counts import Branch, Measured, Tally
 from greenproof.guards.coverage.exempt import find_exempt
 

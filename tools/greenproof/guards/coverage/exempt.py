@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from greenproof.formats.python_source import parse_python
+from greenproof.formats.python.source import parse_python
 
 FLAG = "TYPE_CHECKING"
 _ENDS_IN_DOTS = re.compile(rb"\.\.\.[ \t;]*(?:[#\r\n]|$)")

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from greenproof.formats.python_source import last_name
+from greenproof.formats.python.source import last_name
 from greenproof.guards.hygiene.scanned import Lead
 from greenproof.guards.hygiene.scopes import Scope, listed_once
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from greenproof.core.files import decode
 from greenproof.core.finding import Place, Problem, Unjudged
-from greenproof.formats.python_source import last_name, parse_python, place_of
+from greenproof.formats.python.source import last_name, parse_python, place_of
 from greenproof.guards.hygiene.scopes import Binding, Scope
 
 Hit = tuple[str, Place]

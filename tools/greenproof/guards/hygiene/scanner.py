@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from greenproof.core.finding import Place, Unjudged
 from greenproof.formats.pytest_config import Naming, is_named
-from greenproof.formats.python_source import last_name, parse_python
+from greenproof.formats.python.source import last_name, parse_python
 from greenproof.guards.hygiene.assertions import assertions, asserts_directly, leads
 from greenproof.guards.hygiene.scanned import Scan, Silent
 from greenproof.guards.hygiene.scopes import Scope, listed_once

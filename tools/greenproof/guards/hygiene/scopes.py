@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from greenproof.formats.python_source import last_name
+from greenproof.formats.python.source import last_name
 
 T = TypeVar("T")
 Function = ast.FunctionDef | ast.AsyncFunctionDef

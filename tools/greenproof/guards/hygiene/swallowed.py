@@ -5,7 +5,7 @@ import bisect
 from collections.abc import Iterable, Iterator
 
 from greenproof.core.finding import Finding, Place, Related
-from greenproof.formats.python_source import last_name, place_of
+from greenproof.formats.python.source import last_name, place_of
 from greenproof.guards.hygiene.assertions import PYTEST_FAILURES, assertions, failures, is_assertion
 from greenproof.guards.hygiene.scopes import Guard, Scope, listed_once, within
 from greenproof.guards.hygiene.truth import why_true

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from greenproof.core.finding import Finding
-from greenproof.formats.python_source import last_name, place_of
+from greenproof.formats.python.source import last_name, place_of
 from greenproof.guards.hygiene.assertions import failures
 from greenproof.guards.hygiene.scopes import Scope, within
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from greenproof.core.finding import Finding
-from greenproof.formats.python_source import last_name, place_of
+from greenproof.formats.python.source import last_name, place_of
 from greenproof.guards.hygiene.scopes import Scope, listed_once, within
 
 SLEEPS = frozenset({"time.sleep", "asyncio.sleep", "asyncio.tasks.sleep", "anyio.sleep", "trio.sleep"})

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from greenproof.formats.pytest_config import Naming
-from greenproof.formats.python_source import last_name, parse_python, place_of
+from greenproof.formats.python.source import last_name, parse_python, place_of
 from greenproof.guards.quarantine.source.conditions import Function, Names, assignment, callee, keyword
 from greenproof.guards.quarantine.source.facts import Kind, Mark, Marks
 from greenproof.guards.quarantine.source.outline import Definition, Member, Walker, is_fixture, statements

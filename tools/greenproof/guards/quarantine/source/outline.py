@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from greenproof.formats.pytest_config import Naming, is_named
-from greenproof.formats.python_source import last_name, parse_python
+from greenproof.formats.python.source import last_name, parse_python
 from greenproof.guards.quarantine.source.conditions import BLOCKS, Function, Names, assignment
 from greenproof.guards.quarantine.source.facts import Outline, Test
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from greenproof.core.finding import Place
-from greenproof.formats.python_source import last_name, place_of
+from greenproof.formats.python.source import last_name, place_of
 from greenproof.formats.python_values.calls import Calls, may_be_alias
 from greenproof.formats.python_values.follow import External, Value, is_none
 from greenproof.formats.python_values.scopes import Module, Scope

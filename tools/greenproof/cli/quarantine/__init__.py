@@ -49,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     def action(name: str, module: str, summary: str, *, takes_id: bool = True) -> argparse.ArgumentParser:
         command = actions.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        command.set_defaults(module=f"{__name__}_{module}")
+        command.set_defaults(module=f"{__name__}.{module}")
         if takes_id:
             command.add_argument("id", metavar="ID", type=_text, help="the test's id, as pytest prints it")
         return command
@@ -86,7 +86,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     release = action("release", "edit", "remove an entry")
     release.add_argument("--verify", type=_at_least(1), metavar="N", help="only after N clean repeats")
 
-    listing = action("list", "list", "show the entries, their days left and recent results", takes_id=False)
+    listing = action(
+        "list", "listing", "show the entries, their days left and recent results", takes_id=False
+    )
     listing.add_argument("--format", choices=("text", "json", "markdown"), default="text")
 
 

@@ -5,7 +5,7 @@ import os
 import posixpath
 
 from greenproof.cli.quarantine import DEFAULT_DAYS
-from greenproof.cli.quarantine_progress import Progress
+from greenproof.cli.quarantine.progress import Progress
 from greenproof.core.finding import Place, Problem, Unjudged, counted
 from greenproof.core.outcomes import UNMASK_VARIABLE
 from greenproof.core.project import Project

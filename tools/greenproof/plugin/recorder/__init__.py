@@ -23,10 +23,10 @@ from greenproof.core.outcomes import (
 from greenproof.core.project import Project
 from greenproof.core.run_context import FOLDER_VARIABLE
 from greenproof.guards.quarantine.history import history_folder, remember, revision
+from greenproof.plugin.node_ids import TestIds
 from greenproof.plugin.quarantine import is_masked
-from greenproof.plugin.quarantine_retries import RetryWatch, is_subtest
-from greenproof.plugin.recorder_census import Census
-from greenproof.plugin.recorder_ids import TestIds
+from greenproof.plugin.recorder.census import Census
+from greenproof.plugin.recorder.retries import RetryWatch, is_subtest
 
 # When a test has several reports, the last of these that one of them gives is its outcome.
 _RANK = {name: rank for rank, name in enumerate(("skipped", "passed", "xpassed", "xfailed", *FAILURES[::-1]))}

@@ -6,8 +6,8 @@ import shlex
 import sys
 import time
 
-from greenproof.cli.quarantine_edit import project_id, refuse_missing
-from greenproof.cli.quarantine_progress import Progress
+from greenproof.cli.quarantine.edit import project_id, refuse_missing
+from greenproof.cli.quarantine.progress import Progress
 from greenproof.core.outcomes import UNMASK_VARIABLE
 from greenproof.core.project import Project
 from greenproof.formats.register import covers, load_register

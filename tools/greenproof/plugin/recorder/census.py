@@ -9,8 +9,8 @@ import pytest
 
 from greenproof.core.outcomes import Session
 from greenproof.core.run_context import MODE_VARIABLE
+from greenproof.plugin.node_ids import TestIds
 from greenproof.plugin.offline_reports import LIVE_MARK
-from greenproof.plugin.recorder_ids import TestIds
 
 _KEY = "greenproof-census"
 

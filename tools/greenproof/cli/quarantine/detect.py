@@ -6,7 +6,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 
-from greenproof.cli.quarantine_edit import add_entry, new_entry, refuse_missing
+from greenproof.cli.quarantine.edit import add_entry, new_entry, refuse_missing
 from greenproof.core.files import STATE_FOLDER
 from greenproof.core.finding import Unjudged, counted
 from greenproof.core.project import Project

@@ -7,8 +7,8 @@ from collections.abc import Generator
 
 import pytest
 
-from greenproof.plugin.quarantine_knobs import Knobs
-from greenproof.plugin.quarantine_load import busy_processes, busy_threads
+from greenproof.plugin.quarantine_probe.knobs import Knobs
+from greenproof.plugin.quarantine_probe.load import busy_processes, busy_threads
 
 KNOBS = pytest.StashKey[Knobs]()
 # What other plugins' options must be for a probe to be repeatable.
@@ -49,7 +49,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
     is_needed = any(getattr(config.option, name) != value for name, value in changed.items())
     vars(config.option).update(changed)
     if config.option.probe_serve:
-        from greenproof.plugin.quarantine_forks import ForkServer
+        from greenproof.plugin.quarantine_probe.forks import ForkServer
 
         config.pluginmanager.register(ForkServer(config, config.stash[KNOBS], is_needed))
     return (yield)

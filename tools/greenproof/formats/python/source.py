@@ -13,7 +13,7 @@ def _parse_any_version(path: str, data: bytes) -> ast.Module:
     try:
         return ast.parse(data, path)
     except SyntaxError:
-        from greenproof.formats.python_newer import in_older_syntax
+        from greenproof.formats.python.newer import in_older_syntax
 
         with contextlib.suppress(SyntaxError):
             return ast.parse(in_older_syntax(data.removeprefix(codecs.BOM_UTF8)), path)
