@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from greenproof.core.pages import WAIVER_RULES, page
 from greenproof.guards import all_rules
-from greenproof.guards.catalogue import page
-from greenproof.guards.grading import WAIVER_RULES
 
 RULES = [*all_rules(), *(f"images/{name}" for name in WAIVER_RULES)]
 FINGERPRINTS = json.loads(Path(__file__).with_name("fingerprints.json").read_text())

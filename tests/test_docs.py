@@ -8,8 +8,7 @@ import pytest
 
 from greenproof.cli.parser import parser_for
 from greenproof.core.settings.load import parse_settings
-from greenproof.guards import AREAS, all_rules
-from greenproof.guards.catalogue import rule_ids
+from greenproof.guards import AREAS, all_rules, rule_ids
 from support.manual import PROJECT
 from support.service import SERVICE
 

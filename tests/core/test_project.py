@@ -49,6 +49,13 @@ def test_files_leave_out_environments_and_nested_projects(tmp_path, git):
     assert project.nested_projects == ["lib"]
 
 
+@pytest.mark.parametrize("root", [".", "api"])
+def test_an_environment_hides_no_namesake_and_nothing_tracked(repo, root):
+    repo.write({f"{root}/greenproof.toml": "", f"{root}/env/kept.py": ""}).commit()
+    repo.write({f"{root}/{name}": "" for name in ("env/conda-meta/a", "app/env/a.py", "[a]pp/conda-meta/a")})
+    assert Project(repo.path / root).files == ["app/env/a.py", "env/kept.py", "greenproof.toml"]
+
+
 def test_a_deleted_file_is_not_listed(repo):
     repo.write({"a.py": "", "b.py": ""}).commit().write({"a.py": None})
     assert Project(repo.path).files == ["b.py"]

@@ -57,6 +57,28 @@ def test_a_secret_on_the_line_of_a_finding_is_not_shown(repo):
     assert token[4:12] not in out
 
 
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"greenproof.toml": 'rules = {"images/drift" = "SECRET"}'}, "check --format json"),
+        ({"greenproof.toml": 'rules = {"images/drift" = "SECRET"}'}, "baseline"),
+        ({"greenproof.toml": 'rules = {SECRET = "off"}'}, "check"),
+        ({"compose.yaml": "services: {a: {image: a/SECRET}}"}, "check images --format json"),
+    ],
+)
+def test_a_secret_in_a_message_is_starred_out(repo, files, command):
+    token = "ghp_" + "made0up9x" * 4
+    repo.write({name: text.replace("SECRET", token) for name, text in files.items()})
+    output = repo.cli(*command.split()).output
+    assert (token[4:12] in output, "*" * 36 in output) == (False, True), output
+
+
+def test_carets_stand_under_wide_characters(repo):
+    repo.write({"compose.yaml": "services:\n  a: {user: 数据库é\u0301, image: redis}\n"})
+    source, carets = repo.cli("check", "images").out.splitlines()[3:5]
+    assert carets.index("^") == source.index("redis") + 3 - 1
+
+
 @pytest.mark.parametrize(("env", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour_on_a_terminal(repo, env, coloured):
     reader, writer = pty.openpty()

@@ -3,9 +3,9 @@
 import argparse
 
 from greenproof.core.finding import Unjudged
+from greenproof.core.pages import page, summary
 from greenproof.core.suggest import did_you_mean
-from greenproof.guards import AREAS, all_rules
-from greenproof.guards.catalogue import page, rule_ids, summary
+from greenproof.guards import AREAS, all_rules, rule_ids
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -21,12 +21,14 @@ def _dispatch(argv: list[str]) -> int:
 
 def _report(error: Exception) -> int:
     from greenproof.core.finding import Unjudged
+    from greenproof.guards.masking import masked_problem
     from greenproof.report.terminal import printable
 
     if isinstance(error, Unjudged):
-        print(f"greenproof: {printable(str(error))}", file=sys.stderr)
-        if error.problem.fix:
-            print(f"   = fix: {printable(error.problem.fix)}", file=sys.stderr)
+        problem = masked_problem(error.problem)
+        print(f"greenproof: {printable(str(problem))}", file=sys.stderr)
+        if problem.fix:
+            print(f"   = fix: {printable(problem.fix)}", file=sys.stderr)
         return 2
     import traceback
 

@@ -9,21 +9,13 @@ from greenproof.core.finding import Unjudged
 
 # A hook sets these relative to its own folder, and they would point git away from the one we name.
 HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+_GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false")
 
 
 def _call(folder: Path, args: tuple[str, ...], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
     env = {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
-    command = [
-        "git",
-        "--no-optional-locks",
-        "-c",
-        "core.fsmonitor=false",
-        "-c",
-        "core.quotePath=false",
-        *args,
-    ]
     try:
-        return subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True)
+        return subprocess.run([*_GIT, *args], cwd=folder, env=env, input=stdin, capture_output=True)
     except OSError as error:
         raise Unjudged(f"git cannot be started: {error.strerror}", fix="install git") from None
 

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from pathlib import Path
 
 from greenproof.core.git import git_paths
@@ -29,10 +30,12 @@ def walk_files(root: Path) -> list[str]:
     return sorted(path for path in found if os.path.isfile(f"{root}/{path}"))
 
 
-def checkout_files(root: Path) -> list[str]:
+def checkout_files(root: Path, top: Path) -> list[str]:
     """Tracked files that exist, and untracked ones that git does not ignore. Submodules are left out."""
-    environments = [f"{name}/" for name in os.listdir(root) if is_environment(root / name)]
-    excludes = [f"--exclude={name}" for name in (*GENERATED_FOLDERS, *environments)]
+    # git reads these as lines of the top's .gitignore, and so spares itself a walk through an environment.
+    environments = [path.relative_to(top).as_posix() for path in root.iterdir() if is_environment(path)]
+    patterns = [*GENERATED_FOLDERS, *("/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in environments)]
+    excludes = [f"--exclude={pattern}" for pattern in patterns]
     listed = git_paths(root, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard", *excludes)
     untracked = {entry[2:] for entry in listed if entry[0] == "?"}
     deeper = tuple(posixpath.dirname(path) + "/" for path in untracked if path.endswith("/pyvenv.cfg"))

@@ -52,7 +52,7 @@ class Project:
     @functools.cached_property
     def all_files(self) -> list[str]:
         """Sorted, nested projects included."""
-        return checkout_files(self.root) if self.in_git else walk_files(self.root)
+        return checkout_files(self.root, self.top) if self.in_git else walk_files(self.root)
 
     @functools.cached_property
     def nested_projects(self) -> list[str]:

@@ -12,14 +12,12 @@ from greenproof.core.project import Project
 from greenproof.core.report import AreaReport, Graded
 from greenproof.core.settings import Settings, Waiver
 from greenproof.guards import all_rules
-
-# Each area has these two, as in `images/waiver-unused`. No setting turns them off.
-WAIVER_RULES = ("waiver-expired", "waiver-unused")
+from greenproof.guards.masking import masked
 
 
 def _fingerprint(finding: Finding, seen: Counter[tuple[str, ...]]) -> str:
     """Users' baselines hold these, so the same finding must keep its fingerprint in every release."""
-    identity = (finding.rule, os.fsencode(finding.place.path).hex(), finding.key or finding.message)
+    identity = (finding.rule, os.fsencode(finding.place.path).hex(), finding.key or masked(finding.message))
     seen[identity] += 1
     return hashlib.sha256(ascii((*identity, seen[identity])).encode()).hexdigest()[:20]
 

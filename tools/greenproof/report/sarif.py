@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import greenproof
 from greenproof.core.finding import Place
+from greenproof.core.pages import page, summary
 from greenproof.core.report import Graded, Report
 from greenproof.report.text import area_summary
 
@@ -16,7 +17,7 @@ def _message(text: str) -> dict[str, str]:
     return {"text": text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")}
 
 
-def render_sarif(report: Report, from_top: Callable[[str], str], page: Callable[[str], str]) -> str:
+def render_sarif(report: Report, from_top: Callable[[str], str]) -> str:
     def location(place: Place) -> dict[str, Any]:
         region = {"startLine": place.line or 1, "startColumn": place.column or 1}
         uri = quote(from_top(place.path), errors="surrogateescape")
@@ -38,8 +39,11 @@ def render_sarif(report: Report, from_top: Callable[[str], str], page: Callable[
 
     def descriptor(rule: str) -> dict[str, Any]:
         text = page(rule)
-        summary = {"text": " ".join(text.split("\n\n")[1].split())}
-        return {"id": rule, "shortDescription": summary, "help": {"text": text, "markdown": text}}
+        return {
+            "id": rule,
+            "shortDescription": {"text": summary(rule)},
+            "help": {"text": text, "markdown": text},
+        }
 
     notifications = [
         {"level": "error", "message": _message(f"could not judge {', '.join(areas)}: {problem}")}

@@ -14,6 +14,13 @@ def printable(text: str) -> str:
     return re.sub(r"^(\s*):(?=:)", r"\1: ", text).replace("##[", "## [")
 
 
+def cells(text: str) -> int:
+    """How wide a terminal draws it."""
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)
+
+
 class Paint:
     def __init__(self, stream: TextIO) -> None:
         wanted = stream.isatty() and os.environ.get("TERM") != "dumb"

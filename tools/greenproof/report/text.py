@@ -10,7 +10,7 @@ import msgspec
 from greenproof.core.files import read_bytes
 from greenproof.core.finding import Place, Problem, Unjudged, counted
 from greenproof.core.report import AreaReport, Graded, Report
-from greenproof.report.terminal import Paint, printable
+from greenproof.report.terminal import Paint, cells, printable
 
 STATUS_WORDS = {
     "pass": "pass",
@@ -63,11 +63,11 @@ class TextReport:
             source, start = "…" + source[start - 20 :], 21
         if len(source) > _EXCERPT_WIDTH:
             source = source[:_EXCERPT_WIDTH] + "…"
-        width = min(place.width or len(source), len(source) - start)
+        width = cells(printable(source[start:][: place.width or None]))
         gutter = self.paint("blue", f"{' ' * max(2, len(str(place.line)))} |")
         yield gutter
         yield f"{self.paint('blue', f'{place.line:2} |')} {printable(source)}"
-        yield f"{gutter} {' ' * len(printable(source[:start]))}{self.paint(style, '^' * max(width, 1))}"
+        yield f"{gutter} {' ' * cells(printable(source[:start]))}{self.paint(style, '^' * max(width, 1))}"
 
     def finding(self, graded: Graded) -> Iterator[str]:
         finding, style = graded.finding, "red" if graded.severity == "error" else "yellow"

@@ -1,16 +1,12 @@
-"""The rules' pages."""
+"""The rules' pages, which ship from `checks/`."""
 
-from importlib.resources import files
-
-from greenproof.guards import AREAS, all_rules
-from greenproof.guards.grading import WAIVER_RULES
-
-
-def rule_ids() -> list[str]:
-    return [*all_rules(), *(f"{area}/{name}" for area in AREAS for name in WAIVER_RULES)]
+# Each area has these two, as in `images/waiver-unused`. No setting turns them off.
+WAIVER_RULES = ("waiver-expired", "waiver-unused")
 
 
 def page(rule: str) -> str:
+    from importlib.resources import files
+
     area, name = rule.split("/")
     folder = "any" if name in WAIVER_RULES else area
     return (files("greenproof_checks") / folder / f"{name}.md").read_text(encoding="utf-8")
