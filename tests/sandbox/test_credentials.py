@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from greenproof.sandbox.environment import is_kept
+from greenproof.sandbox.credentials.variables import is_kept
 from support.repo import Repo
 from support.sandbox import ONLY_GREENPROOF, PROJECT, outcomes, section
 

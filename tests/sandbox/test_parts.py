@@ -7,8 +7,8 @@ import struct
 import pytest
 
 from greenproof.core.settings.offline import OfflineSettings, parse_allowed_host
-from greenproof.sandbox import dns, neighbours
-from greenproof.sandbox.destinations import Destinations, parse_address
+from greenproof.sandbox.network import dns, nearby
+from greenproof.sandbox.network.destinations import Destinations, parse_address
 from greenproof.sandbox.plan import Plan
 
 
@@ -92,15 +92,13 @@ def test_the_name_that_was_typed():
 
 
 def test_the_docker_host_is_allowed_and_a_local_proxy_is_closed(monkeypatch):
-    monkeypatch.setattr(neighbours.os.path, "exists", lambda path: True)
-    monkeypatch.setattr(
-        neighbours, "config_lines", lambda path: [["iface"], ["eth0", "00000000", "010011ac"]]
-    )
-    hosts = neighbours.docker_hosts({"DOCKER_HOST": "tcp://docker:2375", "TC_HOST": "not a host"})
+    monkeypatch.setattr(nearby.os.path, "exists", lambda path: True)
+    monkeypatch.setattr(nearby, "config_lines", lambda path: [["iface"], ["eth0", "00000000", "010011ac"]])
+    hosts = nearby.docker_hosts({"DOCKER_HOST": "tcp://docker:2375", "TC_HOST": "not a host"})
     monkeypatch.undo()
     assert [host for host, _, _ in hosts] == ["docker", "172.17.0.1/32", "host.docker.internal"]
     proxies = {"ALL_PROXY": "socks5://u@127.0.0.1:1080/", "no_proxy": "localhost:80", "ftp_proxy": "far:1"}
-    assert neighbours.proxy_ports(proxies) == [1080]
+    assert nearby.proxy_ports(proxies) == [1080]
 
 
 def verdict_of(code, arch, number, *arguments):
@@ -122,7 +120,7 @@ def verdict_of(code, arch, number, *arguments):
     [("x86_64", 0xC000003E, 42, 44, 46, 307), ("aarch64", 0xC00000B7, 203, 206, 211, 269)],
 )
 def test_the_filter_on_each_machine(name, arch, connect, sendto, sendmsg, sendmmsg):
-    seccomp = pytest.importorskip("greenproof.sandbox.seccomp")
+    seccomp = pytest.importorskip("greenproof.sandbox.kernel.seccomp")
     code, flags = seccomp.build_filter(seccomp.MACHINES[name], 9), seccomp.HANDOVER_FLAGS
     trapped = [(connect,), (sendmmsg,), (sendmsg, 9), (sendmsg, 8, 0, flags), (sendto, 3, 1, 1, 0, 1, 16)]
     assert {verdict_of(code, arch, *call) for call in trapped} == {seccomp.NOTIFY}
@@ -137,8 +135,8 @@ def test_where_seccomp_is_refused_the_python_layer_says_what_it_cannot_see(repo,
     def refuse(channel):
         raise OSError(errno.EINVAL, "Invalid argument")
 
-    monkeypatch.setattr("greenproof.sandbox.seccomp.install", refuse)
-    monkeypatch.setattr("greenproof.sandbox.seccomp.ask_for_adoption", lambda folder: False)
+    monkeypatch.setattr("greenproof.sandbox.kernel.seccomp.install", refuse)
+    monkeypatch.setattr("greenproof.sandbox.kernel.seccomp.ask_for_adoption", lambda folder: False)
     assert repo.cli("run", "--", "true", env={"GITHUB_JOB": "test"}).code == 0
     assert "isolation: python (no kernel layer: " in capfd.readouterr().err
     assert repo.check("offline").rules == ["offline/weak-isolation"]

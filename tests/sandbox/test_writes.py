@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from greenproof.sandbox import tree
+from greenproof.sandbox.writes import compare
 from support.repo import Repo
 from support.sandbox import ONLY_GREENPROOF, PROJECT, breaches, outcomes, section
 
@@ -235,11 +235,11 @@ def test_a_snapshot_leaves_out_environments_caches_and_allowed_folders(repo):
     repo.write(
         dict.fromkeys(["env/pyvenv.cfg", "env/a", "a/__pycache__/b", "a/b", "build/c", "node_modules/d"], "")
     )
-    assert list(tree.take_snapshot(str(repo.path), ["build/**"])) == ["a/b"]
+    assert list(compare.take_snapshot(str(repo.path), ["build/**"])) == ["a/b"]
 
 
 def test_a_tree_past_the_limit_is_not_compared_and_says_so(repo, monkeypatch, capfd):
-    monkeypatch.setattr(tree, "MAX_FILES", 1)
+    monkeypatch.setattr(compare, "MAX_FILES", 1)
     assert repo.write({"a": "", "b": ""}).cli("run", "--", "true").code == 0
     assert "were not looked for" in capfd.readouterr().err
 

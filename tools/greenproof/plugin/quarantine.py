@@ -12,7 +12,7 @@ from greenproof.core.outcomes import MASKED_PREFIX, UNMASK_VARIABLE
 from greenproof.core.project import Project
 from greenproof.formats.register import Entry, load_register, without_parameters
 from greenproof.plugin.node_ids import TestIds
-from greenproof.plugin.offline_reports import broke_isolation
+from greenproof.plugin.offline.reports import broke_isolation
 from greenproof.report.terminal import printable
 
 LISTED = pytest.StashKey[Entry]()

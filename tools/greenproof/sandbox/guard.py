@@ -9,12 +9,14 @@ from collections.abc import Iterator, Mapping
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
 from greenproof.core.settings.offline import parse_allowed_host
-from greenproof.sandbox import env_files, ledger, neighbours, tree
-from greenproof.sandbox.environment import kept_variables
-from greenproof.sandbox.home import make_home
+from greenproof.sandbox import ledger
+from greenproof.sandbox.credentials import env_files
+from greenproof.sandbox.credentials.home import make_home
+from greenproof.sandbox.credentials.variables import kept_variables
+from greenproof.sandbox.messages import FIXES, printable, say, shortened
 from greenproof.sandbox.plan import FOLDERS_FILE, GUARD_VARIABLE, Plan
-from greenproof.sandbox.wording import FIXES, printable, say, shortened
-from greenproof.sandbox.writable import within
+from greenproof.sandbox.writes import compare
+from greenproof.sandbox.writes.allowed import within
 
 STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 
@@ -41,11 +43,11 @@ class Guard:
         root = os.path.realpath(project.root)
         top = os.path.realpath(project.top) if project.in_git else root
         writable = list(filter(None, _writable(project, root, top)))
-        self._before: tree.Snapshot | None = None
-        with contextlib.suppress(tree.TooManyFiles):
-            self._before = tree.take_snapshot(top, writable)
-        nearby = (within(top, os.path.join(at, name)) for at in {top, root} for name in os.listdir(at))
-        hidden = env_files.untracked_env_files(top, self._before or filter(None, nearby))
+        self._before: compare.Snapshot | None = None
+        with contextlib.suppress(compare.TooManyFiles):
+            self._before = compare.take_snapshot(top, writable)
+        shallow = (within(top, os.path.join(at, name)) for at in {top, root} for name in os.listdir(at))
+        hidden = env_files.untracked_env_files(top, self._before or filter(None, shallow))
         offline = project.settings.offline
         kept = kept_variables(os.environ, offline.keep_env)
         offered = {
@@ -61,8 +63,8 @@ class Guard:
                 folder=folder,
                 root=root,
                 tree=top,
-                hosts=[*map(parse_allowed_host, offline.allow_hosts), *neighbours.docker_hosts(kept)],
-                proxy_ports=neighbours.proxy_ports(os.environ),
+                hosts=[*map(parse_allowed_host, offline.allow_hosts), *nearby.docker_hosts(kept)],
+                proxy_ports=nearby.proxy_ports(os.environ),
                 keep_env=offline.keep_env,
                 removed=sorted(offered - self.environment.keys()),
                 hidden_files=hidden,
@@ -79,7 +81,7 @@ class Guard:
         self._reader = ledger.Reader(self.plan)
         self._entries: list[ledger.Entry] = []
         with open(self.plan.path(FOLDERS_FILE), "wb") as file:
-            file.write(os.fsencode("\0".join(tree.folders(self.plan.tree, self._before or {}))))
+            file.write(os.fsencode("\0".join(compare.folders(self.plan.tree, self._before or {}))))
         self.environment = with_startup(self.environment) | {GUARD_VARIABLE: self.plan.folder}
 
     def announce(self, obstacle: str | None) -> None:
@@ -92,12 +94,12 @@ class Guard:
                 "or by child programs other than Python, are neither blocked nor seen"
             )
 
-    def _changes(self) -> list[tree.Change]:
+    def _changes(self) -> list[compare.Change]:
         if self._before is not None:
-            with contextlib.suppress(tree.TooManyFiles):
-                return tree.find_changes(self.plan, self._before, self._entries)
+            with contextlib.suppress(compare.TooManyFiles):
+                return compare.find_changes(self.plan, self._before, self._entries)
         say(
-            f"warning: the tree has over {tree.MAX_FILES:,} files, so writes by child programs were not "
+            f"warning: the tree has over {compare.MAX_FILES:,} files, so writes by child programs were not "
             "looked for; list its large folders in allow-writes"
         )
         return []

@@ -11,7 +11,7 @@ from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
 from greenproof.core.run_context import BELOW_PYTEST
 from greenproof.sandbox.guard import Guard, with_startup
-from greenproof.sandbox.wording import say
+from greenproof.sandbox.messages import say
 
 _UNISOLATED = {
     "live": "only live tests run, with network and credentials",
@@ -37,7 +37,7 @@ def _run_on_windows(command: list[str], env: dict[str, str], guard: Guard | None
 
 
 def _run_on_posix(command: list[str], env: dict[str, str], guard: Guard | None) -> int:
-    from greenproof.sandbox.parent import Parent
+    from greenproof.sandbox.kernel.parent import Parent
 
     parent = Parent(guard)
     try:

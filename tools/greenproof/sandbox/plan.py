@@ -2,7 +2,7 @@
 
 import marshal
 
-from greenproof.sandbox.pristine import os
+from greenproof.sandbox.unmocked import os
 
 GUARD_VARIABLE = "GREENPROOF_GUARD"  # the guard's temporary folder
 FOLDERS_FILE = "folders"  # those of the tree that are compared, with NUL between them

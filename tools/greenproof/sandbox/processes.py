@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from io import FileIO
 
-from greenproof.sandbox.pristine import os
+from greenproof.sandbox.unmocked import os
 
 
 def _field(path: str, name: bytes) -> bytes:

@@ -14,10 +14,10 @@ import pytest
 from greenproof.core.run_context import ROOT_VARIABLE
 from greenproof.guards.quarantine.diagnosis.probes import Collected, Request, Result
 from greenproof.plugin.node_ids import TestIds
-from greenproof.plugin.offline_reports import broke_isolation
+from greenproof.plugin.offline.reports import broke_isolation
 from greenproof.plugin.quarantine_probe.knobs import Knobs
 from greenproof.plugin.quarantine_probe.load import fork
-from greenproof.sandbox.wording import FIXES
+from greenproof.sandbox.messages import FIXES
 
 
 class Verdict:

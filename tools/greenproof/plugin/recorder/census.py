@@ -10,7 +10,7 @@ import pytest
 from greenproof.core.outcomes import Session
 from greenproof.core.run_context import MODE_VARIABLE
 from greenproof.plugin.node_ids import TestIds
-from greenproof.plugin.offline_reports import LIVE_MARK
+from greenproof.plugin.offline.reports import LIVE_MARK
 
 _KEY = "greenproof-census"
 

@@ -7,8 +7,8 @@ from types import FrameType
 from greenproof.sandbox import processes
 from greenproof.sandbox.ledger import Entry, Kind, record
 from greenproof.sandbox.plan import Plan
-from greenproof.sandbox.pristine import os
-from greenproof.sandbox.writable import within
+from greenproof.sandbox.unmocked import os
+from greenproof.sandbox.writes.allowed import within
 
 OWNER_VARIABLE = "GREENPROOF_TESTER"  # the pytest process above, for where /proc cannot tell
 TEST_VARIABLE = "PYTEST_CURRENT_TEST"

@@ -6,13 +6,13 @@ import io
 import sys
 
 from greenproof.sandbox.layer import Layer
-from greenproof.sandbox.pristine import os
+from greenproof.sandbox.unmocked import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_READER_OF_NAMES = "greenproof.sandbox.env_files"
+_READER_OF_NAMES = "greenproof.sandbox.credentials.env_files"
 
 
 class _Open:

@@ -5,8 +5,8 @@ import contextlib
 import errno
 from typing import Any
 
-from greenproof.sandbox.destinations import DNS_PORT, Address, Destinations, endpoint, parse_address
 from greenproof.sandbox.layer import Layer, callers
+from greenproof.sandbox.network.destinations import DNS_PORT, Address, Destinations, endpoint, parse_address
 
 INTERNET = (_socket.AF_INET, _socket.AF_INET6)
 

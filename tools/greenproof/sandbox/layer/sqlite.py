@@ -13,8 +13,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from greenproof.sandbox.layer import Layer, callers, writes
 from greenproof.sandbox.ledger import Entry, record
-from greenproof.sandbox.pristine import os
-from greenproof.sandbox.writable import within
+from greenproof.sandbox.unmocked import os
+from greenproof.sandbox.writes.allowed import within
 
 _CREATES = {
     getattr(_sqlite3, f"SQLITE_CREATE_{what}") for what in ("TABLE", "INDEX", "VIEW", "TRIGGER", "VTABLE")

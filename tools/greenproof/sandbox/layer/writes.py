@@ -6,8 +6,8 @@ from typing import Any
 
 from greenproof.sandbox.layer import Layer, callers
 from greenproof.sandbox.ledger import Entry, record
-from greenproof.sandbox.pristine import os
-from greenproof.sandbox.writable import is_writable, leads_to_writable, within
+from greenproof.sandbox.unmocked import os
+from greenproof.sandbox.writes.allowed import is_writable, leads_to_writable, within
 
 # These write their own data at any time, also in the middle of a test.
 _RECORDERS = ("coverage", "pytest_cov", "testmon", "allure_commons")

@@ -7,7 +7,7 @@ from typing import Any
 
 from greenproof.sandbox.layer import callers
 from greenproof.sandbox.plan import Plan
-from greenproof.sandbox.skip_causes import Ask, SkipCauses
+from greenproof.sandbox.skips.causes import Ask, SkipCauses
 
 
 class _Watched(dict[Any, Any]):

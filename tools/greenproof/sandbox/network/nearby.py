@@ -7,7 +7,7 @@ import socket
 from collections.abc import Mapping
 
 from greenproof.core.settings.offline import parse_allowed_host
-from greenproof.sandbox.destinations import config_lines
+from greenproof.sandbox.network.destinations import config_lines
 from greenproof.sandbox.plan import HostRule
 
 _LOCAL_PROXY = re.compile(r"(?:^|[/@])(?:localhost|127\.[\d.]+|\[::1\]):(\d{1,5})/?$")

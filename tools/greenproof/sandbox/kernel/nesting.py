@@ -3,9 +3,16 @@
 import os
 from typing import NamedTuple
 
-from greenproof.sandbox import dns, processes
-from greenproof.sandbox.destinations import Address, Destinations, config_lines, endpoint, parse_address
+from greenproof.sandbox import processes
 from greenproof.sandbox.ledger import Entry, ledger_path, record
+from greenproof.sandbox.network import dns
+from greenproof.sandbox.network.destinations import (
+    Address,
+    Destinations,
+    config_lines,
+    endpoint,
+    parse_address,
+)
 from greenproof.sandbox.plan import Plan
 
 RESOLVER_FILE = "/etc/resolv.conf"

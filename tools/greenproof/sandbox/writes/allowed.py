@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from greenproof.core.globs import path_matches
-from greenproof.sandbox.pristine import os
+from greenproof.sandbox.unmocked import os
 
 _CACHES = re.compile(
     r"(?:^|/)(?:__pycache__|\.pytest_cache|pytest-cache-files-[^/]*|\.greenproof|\.hypothesis|\.benchmarks"

@@ -7,7 +7,7 @@ import socket
 import sys
 
 from greenproof.sandbox.guard import Guard
-from greenproof.sandbox.signals import Relay
+from greenproof.sandbox.kernel.signals import Relay
 
 
 class Parent:
@@ -18,7 +18,7 @@ class Parent:
         self._ours, self._theirs = socket.socketpair()
         self._relay = Relay()
         if sys.platform == "linux":
-            import greenproof.sandbox.seccomp  # noqa: F401  once, not in both processes
+            import greenproof.sandbox.kernel.seccomp  # noqa: F401  once, not in both processes
 
     def confine(self) -> None:
         with self._ours, self._theirs:
@@ -29,7 +29,7 @@ class Parent:
 
     def _start_kernel_layer(self) -> str | None:
         """What stood in the way, if anything."""
-        from greenproof.sandbox import seccomp
+        from greenproof.sandbox.kernel import seccomp
 
         try:
             seccomp.prctl(seccomp.PR_SET_PDEATHSIG, signal.SIGKILL)  # SIGKILL cannot be passed on
@@ -57,8 +57,8 @@ class Parent:
                 listeners = socket.recv_fds(self._ours, 1, 1)[1]
             supervisor = None
             if self._guard and listeners:
-                from greenproof.sandbox import seccomp
-                from greenproof.sandbox.supervisor import Supervisor
+                from greenproof.sandbox.kernel import seccomp
+                from greenproof.sandbox.kernel.supervisor import Supervisor
 
                 supervisor = cleanup.enter_context(
                     contextlib.closing(Supervisor(self._guard.plan, *listeners))

@@ -8,11 +8,11 @@ from typing import Any
 
 from greenproof.core.run_context import BELOW_PYTEST, FOLDER_VARIABLE, ROOT_VARIABLE
 from greenproof.sandbox import layer
-from greenproof.sandbox.asks import Asks
 from greenproof.sandbox.ledger import Entry, record
-from greenproof.sandbox.own_writes import OwnWrites
 from greenproof.sandbox.runners import save_session
-from greenproof.sandbox.spans import SpanWriter
+from greenproof.sandbox.skips.reads import Asks
+from greenproof.sandbox.writes.fanotify import OwnWrites
+from greenproof.sandbox.writes.programs import SpanWriter
 
 # The lists of a result, in the order in which they overrule each other.
 _LISTS = {

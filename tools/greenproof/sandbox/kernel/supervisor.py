@@ -9,11 +9,12 @@ import socket
 import struct
 from collections.abc import Iterator
 
-from greenproof.sandbox import dns, processes
-from greenproof.sandbox.destinations import DNS_PORT, SORTING_PORTS, Address, endpoint
+from greenproof.sandbox import processes
+from greenproof.sandbox.kernel.nesting import Caller, Wards
+from greenproof.sandbox.kernel.seccomp import ADOPTION_DESCRIPTOR, Call, Listener, this_machine
+from greenproof.sandbox.network import dns
+from greenproof.sandbox.network.destinations import DNS_PORT, SORTING_PORTS, Address, endpoint
 from greenproof.sandbox.plan import Plan
-from greenproof.sandbox.seccomp import ADOPTION_DESCRIPTOR, Call, Listener, this_machine
-from greenproof.sandbox.wards import Caller, Wards
 
 # These daemons look names up for the C library, which falls back on DNS, where we see the name.
 RESOLVER_SOCKETS = (b"/nscd/socket", b"/io.systemd.Resolve", b"/avahi-daemon/socket")

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from greenproof.sandbox.destinations import Address, parse_address
+from greenproof.sandbox.network.destinations import Address, parse_address
 
 _HEADER = 12
 _RECORD_TYPES = {4: 1, 6: 28}  # A and AAAA, by IP version

@@ -13,8 +13,8 @@ from io import FileIO
 from greenproof.sandbox import processes
 from greenproof.sandbox.ledger import Entry, record
 from greenproof.sandbox.plan import FOLDERS_FILE, Plan
-from greenproof.sandbox.pristine import os
-from greenproof.sandbox.writable import within
+from greenproof.sandbox.unmocked import os
+from greenproof.sandbox.writes.allowed import within
 
 # From the kernel's linux/fanotify.h.
 _CLOEXEC_NONBLOCK, _REPORT_FOLDER_AND_NAME, _MARK_ADD, _MARK_FLUSH, _AT_CWD = 0x3, 0xC00, 0x1, 0x80, -100

@@ -9,8 +9,8 @@ from greenproof.core.globs import path_matches
 from greenproof.sandbox import processes
 from greenproof.sandbox.ledger import Entry, subjects
 from greenproof.sandbox.plan import Plan
-from greenproof.sandbox.spans import Span, read_spans
-from greenproof.sandbox.writable import is_writable, leads_to_writable
+from greenproof.sandbox.writes.allowed import is_writable, leads_to_writable
+from greenproof.sandbox.writes.programs import Span, read_spans
 
 MAX_FILES = 200_000
 Snapshot = dict[str, tuple[int, ...]]  # an empty folder has an empty signature

@@ -6,15 +6,15 @@ from collections.abc import Generator
 import pytest
 
 from greenproof.core.globs import name_matches
-from greenproof.plugin.offline_reports import EXPECTS_BLOCK_MARK, fail
-from greenproof.plugin.offline_variables import RemovedVariables
+from greenproof.plugin.offline.reports import EXPECTS_BLOCK_MARK, fail
+from greenproof.plugin.offline.variables import RemovedVariables
 from greenproof.sandbox import ledger
 from greenproof.sandbox.layer import Layer
 from greenproof.sandbox.ledger import Entry
-from greenproof.sandbox.own_writes import OwnWrites
-from greenproof.sandbox.pristine import os
-from greenproof.sandbox.spans import SpanWriter
-from greenproof.sandbox.wording import FIXES, printable, shortened
+from greenproof.sandbox.messages import FIXES, printable, shortened
+from greenproof.sandbox.unmocked import os
+from greenproof.sandbox.writes.fanotify import OwnWrites
+from greenproof.sandbox.writes.programs import SpanWriter
 
 _BREACH = pytest.StashKey[str]()
 _WAS_BLOCKED = pytest.StashKey[bool]()

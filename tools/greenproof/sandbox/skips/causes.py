@@ -14,10 +14,10 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from greenproof.sandbox.environment import SECRET_NAME
+from greenproof.sandbox.credentials.variables import SECRET_NAME
 from greenproof.sandbox.layer.callers import project_file
 from greenproof.sandbox.plan import Plan
-from greenproof.sandbox.skip_source import (
+from greenproof.sandbox.skips.source import (
     Source,
     covers,
     gives_reason,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from greenproof.sandbox.layer import callers
 from greenproof.sandbox.plan import Plan
-from greenproof.sandbox.pristine import os
+from greenproof.sandbox.unmocked import os
 
 
 class Span(NamedTuple):

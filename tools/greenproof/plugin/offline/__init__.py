@@ -14,13 +14,13 @@ import pytest
 
 from greenproof.core.project import Project
 from greenproof.core.run_context import MODE_VARIABLE
-from greenproof.plugin.offline_blame import Session
-from greenproof.plugin.offline_live import LiveTests
+from greenproof.plugin.offline.blame import Session
+from greenproof.plugin.offline.live import LiveTests
 from greenproof.sandbox import layer, ledger, processes
 from greenproof.sandbox.layer.callers import OWNER_VARIABLE
 from greenproof.sandbox.layer.socket_patches import patch_sockets
 from greenproof.sandbox.plan import GUARD_VARIABLE, Plan
-from greenproof.sandbox.writable import within
+from greenproof.sandbox.writes.allowed import within
 
 if TYPE_CHECKING:
     from greenproof.sandbox.guard import Guard
@@ -52,8 +52,8 @@ def _obstacle_to_forking() -> str | None:
 
 def _fork_supervisor(guard: "Guard") -> None:
     """Returns in the child, which goes on as pytest."""
-    from greenproof.sandbox.parent import Parent
-    from greenproof.sandbox.signals import exit_like
+    from greenproof.sandbox.kernel.parent import Parent
+    from greenproof.sandbox.kernel.signals import exit_like
 
     sys.stdout.flush()
     sys.stderr.flush()
@@ -122,8 +122,8 @@ def _own_guard(config: pytest.Config, project: Project, cleanup: contextlib.Exit
 
 def _drop_refilled_variables(plan: Plan) -> None:
     """make's `include .env` and `uv run --env-file` read the file where the Python layer cannot."""
-    from greenproof.sandbox.env_files import assignments
-    from greenproof.sandbox.environment import is_kept
+    from greenproof.sandbox.credentials.env_files import assignments
+    from greenproof.sandbox.credentials.variables import is_kept
 
     for name, line in assignments(plan.hidden_files):
         value = os.environ.get(name)

@@ -7,8 +7,8 @@ from collections.abc import Generator, Iterable
 
 import pytest
 
-from greenproof.plugin.offline_reports import LIVE_MARK, fail
-from greenproof.sandbox.asks import Asks
+from greenproof.plugin.offline.reports import LIVE_MARK, fail
+from greenproof.sandbox.skips.reads import Asks
 
 
 def _skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:

@@ -9,7 +9,7 @@ from io import FileIO
 from time import time_ns
 
 from greenproof.core.run_context import BELOW_PYTEST, FOLDER_VARIABLE
-from greenproof.sandbox.pristine import os
+from greenproof.sandbox.unmocked import os
 
 
 def _is_pytest() -> bool:
@@ -38,7 +38,7 @@ class _AwaitUnittest:
         if name == "unittest.main":  # the package has loaded all that its runner needs
             sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
             if not _is_pytest():
-                from greenproof.sandbox.unittest_runs import Recorder
+                from greenproof.sandbox.runners.unittest import Recorder
 
                 Recorder().install()
 

@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 
 from greenproof.core.finding import counted
-from greenproof.plugin.offline_reports import EXPECTS_BLOCK_MARK, LIVE_MARK, is_live
+from greenproof.plugin.offline.reports import EXPECTS_BLOCK_MARK, LIVE_MARK, is_live
 
 _KEY = "greenproof-live"
 

@@ -1,0 +1,1 @@
+"""Keeping credentials from tests: variables, HOME and `.env` files."""

@@ -1,0 +1,1 @@
+"""The parent process of a run, and the kernel layer that it serves."""

@@ -1,0 +1,1 @@
+"""What a run may reach on the network. Both layers ask here."""

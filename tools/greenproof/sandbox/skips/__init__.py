@@ -1,0 +1,1 @@
+"""Finding the tests that were skipped only because the guard removed a variable."""
