@@ -14,6 +14,7 @@ from greenproof.sandbox.credentials import env_files
 from greenproof.sandbox.credentials.home import make_home
 from greenproof.sandbox.credentials.variables import kept_variables
 from greenproof.sandbox.messages import FIXES, printable, say, shortened
+from greenproof.sandbox.network import nearby
 from greenproof.sandbox.plan import FOLDERS_FILE, GUARD_VARIABLE, Plan
 from greenproof.sandbox.writes import compare
 from greenproof.sandbox.writes.allowed import within
