@@ -4,7 +4,7 @@ import pytest
 
 from greenproof.core.cache import cached_map
 from greenproof.core.edits import apply_edits
-from greenproof.core.files import read_bytes, write_atomically
+from greenproof.core.files import decode, read_bytes, write_atomically
 from greenproof.core.finding import Edit, Problem, Unjudged
 
 
@@ -21,6 +21,18 @@ def test_edits_keep_every_other_byte(tmp_path):
     assert apply_edits(tmp_path, edits) == ["link"]
     assert (tmp_path / "real").read_bytes() == "é 1\r\n2\r\n".encode("utf-8-sig")
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o750
+
+
+def test_python_source_keeps_the_encoding_that_it_declares(tmp_path):
+    (tmp_path / "a.py").write_bytes(b"# coding: latin-1\n'\xe9a'")
+    apply_edits(tmp_path, [Edit("a.py", 20, 21, "b")])
+    assert (tmp_path / "a.py").read_bytes() == b"# coding: latin-1\n'\xe9b'"
+    for data, says in (
+        (b"# coding: nope", "a.py:1: unknown encoding"),
+        (b"\n\n\xe9", "a.py:3: is not UTF-8"),
+    ):
+        with pytest.raises(Unjudged, match=says):
+            decode("a.py", data)
 
 
 def test_a_failed_write_leaves_the_file_as_it_was(tmp_path, monkeypatch):

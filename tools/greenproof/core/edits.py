@@ -1,11 +1,10 @@
 """Changing spans of users' files and no other byte."""
 
-import codecs
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 
-from greenproof.core.files import decode, read_bytes, write_atomically
+from greenproof.core.files import decode, encoding_of, read_bytes, write_atomically
 from greenproof.core.finding import Edit
 
 
@@ -20,7 +19,7 @@ def apply_edits(root: Path, edits: Iterable[Edit]) -> list[str]:
         for edit in group:
             if edit.start < untouched and edit.end <= untouched:
                 text, untouched = text[: edit.start] + edit.text + text[edit.end :], edit.start
-        edited = text.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
+        edited = text.encode(encoding_of(path, data))
         if edited != data:
             write_atomically(root / path, edited)
             changed.append(path)

@@ -1,5 +1,7 @@
 """Reading and writing one file, with errors that name it."""
 
+import codecs
+import io
 import os
 import stat
 from pathlib import Path
@@ -24,13 +26,23 @@ def read_bytes(root: Path, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         raise Unjudged(f"cannot be read: {error.strerror}", Place(path)) from None
 
 
+def encoding_of(path: str, data: bytes) -> str:
+    if path.endswith(".py"):
+        import tokenize
+
+        return tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+    return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+
+
 def decode(path: str, data: bytes) -> str:
     """The text without a byte order mark. Line ends stay, so offsets suit an edit in place."""
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(encoding_of(path, data))
     except UnicodeDecodeError as error:
         place = Place(path, data.count(b"\n", 0, error.start) + 1)
-        raise Unjudged("is not UTF-8 text", place, "save the file as UTF-8") from None
+        raise Unjudged(f"is not {error.encoding.upper()} text", place, "save the file as UTF-8") from None
+    except (SyntaxError, LookupError) as error:
+        raise Unjudged(str(error), Place(path, 1), "save the file as UTF-8") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:
