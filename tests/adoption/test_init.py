@@ -74,6 +74,25 @@ def test_the_workflows_install_the_project(monorepo):
     assert "-r requirements.txt" in monorepo.read(".github/workflows/greenproof-my-jobs-scheduled.yml")
 
 
+@pytest.mark.parametrize(
+    ("lock", "line"),
+    [
+        (
+            "../uv.lock",
+            'UV_PROJECT_ENVIRONMENT="$pythonLocation" uv sync --locked --inexact --extra test --group dev',
+        ),
+        ("poetry.lock", 'VIRTUAL_ENV="$pythonLocation" poetry install --extras test'),
+    ],
+)
+def test_the_workflows_follow_a_lock_file(repo, lock, line):
+    repo.write({"api/pyproject.toml": PYPROJECT}).write({f"api/{lock}": ""}).cli(
+        "init", "--workflow", cwd="api"
+    )
+    assert f"\n          {line}\n" in repo.read(".github/workflows/greenproof-api.yml")
+    assert '"findings": []' in repo.read("api/greenproof-baseline.json")
+    assert repo.check("--static", cwd="api").code == 0
+
+
 @pytest.mark.skipif(not program("actionlint"), reason="actionlint is not installed")
 def test_the_workflows_pass_actionlint(monorepo):
     result = monorepo.sh(f"'{program('actionlint')}' .github/workflows/greenproof*")

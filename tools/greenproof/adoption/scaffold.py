@@ -1,16 +1,17 @@
-"""The text of the files that `init` writes."""
+"""The files that `init` writes. Nothing that exists is overwritten."""
 
-import json
+import os
 import re
 import shlex
-import sys
-from importlib.resources import files
+from collections.abc import Iterator
+from pathlib import Path
 
-import tomli
-from msgspec import Struct
-
+from greenproof.adoption.templates import Pipeline, quoted, workflow_texts
+from greenproof.core.files import write_atomically
+from greenproof.core.locate import SETTINGS_FILE
 from greenproof.core.project import Project
 from greenproof.formats.layout import default_source
+from greenproof.formats.register import EMPTY_REGISTER
 
 SETTINGS = """\
 # Every key is optional, and `greenproof explain` lists the rules.
@@ -37,87 +38,55 @@ check = {check}
 runs = {runs}
 merge-queue = true
 """
-
-
-class Pipeline(Struct, frozen=True):
-    """What the workflow templates need to know."""
-
-    check: str  # the status check's name
-    suffix: str  # tells one project's workflows from another's
-    command: list[str]
-    url: str | None
-
-
-def _quoted(value: object) -> str:
-    """JSON's strings and lists are TOML's and YAML's too."""
-    return json.dumps(value, ensure_ascii=False)
+_CHECK_TARGET = rb"(?m)^([^\s#:=][^#:=\n]*\s)?check(\s[^#:=\n]*)?:(?!=)"
 
 
 def _runner(command: list[str]) -> str:
     return "pytest" if "pytest" in command else shlex.join(command)
 
 
-def settings_text(project: Project, pipeline: Pipeline | None) -> str:
+def _settings_text(project: Project, pipeline: Pipeline | None) -> str:
     found = default_source(project)
     comment = "found from the layout, which also takes in new packages" if found else "no package was found"
-    text = SETTINGS.format(source=f"# source = {_quoted(found or ['app'])}  # {comment}")
+    text = SETTINGS.format(source=f"# source = {quoted(found or ['app'])}  # {comment}")
     if pipeline:
         runs = [_runner(pipeline.command), "greenproof check"]
-        text += REQUIRED_CHECK.format(check=_quoted(pipeline.check), runs=_quoted(runs))
+        text += REQUIRED_CHECK.format(check=quoted(pipeline.check), runs=quoted(runs))
     return text
 
 
-def make_target(command: list[str]) -> str:
-    line = shlex.join(command).replace("$", "$$")
-    return f".PHONY: check\ncheck:\n\tgreenproof run -- {line}\n\tgreenproof check\n"
+def _create(path: Path, text: str) -> str:
+    if os.path.lexists(path):
+        return f"kept {os.path.relpath(path)}"
+    write_atomically(path, text.encode(errors="backslashreplace"))
+    return f"wrote {os.path.relpath(path)}"
 
 
-def _install_command(project: Project) -> str:
-    try:
-        pyproject = tomli.loads(project.text("pyproject.toml")) if project.is_file("pyproject.toml") else {}
-    except tomli.TOMLDecodeError:
-        pyproject = {}  # the first check names the line
-    wanted = ("dev", "test", "tests", "testing")
-    extras = ",".join(e for e in wanted if e in pyproject.get("project", {}).get("optional-dependencies", {}))
-    words = []
-    if "project" in pyproject or "build-system" in pyproject or project.is_file("setup.py"):
-        words += ["--editable", f".[{extras}]" if extras else "."]
-    for group in wanted:
-        words += ["--group", group] if group in pyproject.get("dependency-groups", {}) else []
-    for path in project.files:
-        if re.fullmatch(r"requirements([-_/](dev|tests?|base))?\.txt|(dev|test)[-_]requirements\.txt", path):
-            words += ["-r", path]
-    return shlex.join(["pip", "install", *(words or ["pytest"])])
+def _add_make_target(project: Project, command: list[str]) -> Iterator[str]:
+    recipe = [f"\tgreenproof run -- {shlex.join(command).replace('$', '$$')}", "\tgreenproof check"]
+    target = "\n".join([".PHONY: check", "check:", *recipe, ""])
+    name = next((name for name in ("GNUmakefile", "makefile", "Makefile") if project.is_file(name)), None)
+    if name is None:
+        yield _create(project.root / "Makefile", target)
+    elif not re.search(_CHECK_TARGET, project.data(name)):
+        write_atomically(project.root / name, project.data(name) + f"\n\n{target}".encode())
+        yield f"added the `check` target to {name}"
+    elif b"greenproof" not in project.data(name):
+        yield f"kept {name}, which has a `check` target. Add this recipe to it:"
+        yield from recipe
 
 
-def workflow_texts(project: Project, pipeline: Pipeline, branch: str) -> dict[str, str]:
-    """The templates, filled in, by file name."""
-    folder = project.root.relative_to(project.top).as_posix()
-    command = shlex.join(pipeline.command)
-    changes = {
-        "name: greenproof\n": f"name: greenproof{pipeline.suffix}\n",
-        "name: greenproof scheduled\n": f"name: greenproof{pipeline.suffix} scheduled\n",
-        "`ci`": f"`{pipeline.check}`",
-        "name: ci\n": f"name: {pipeline.check}\n",
-        "[main]": _quoted([branch]),
-        '"3.13"': '"{}.{}"'.format(*sys.version_info),
-        "run: pip install --editable .": f"run: |\n          {_install_command(project)}",
-    }
-    if folder != ".":
-        changes["working-directory: .\n"] = f"working-directory: {_quoted(folder)}\n"
-        changes["./.greenproof"] = _quoted(f"{folder}/.greenproof")
-    if command != "pytest":
-        changes["run: greenproof run --"] = "run: |\n          greenproof run --"
-        changes["-- pytest"] = f"-- {command}"
-    if "pytest" not in pipeline.command:  # only pytest can be told to split its tests
-        changes |= {"[1, 2]": "[1]", " pytest-split": "", ' --splits "$SHARDS" --group "$SHARD"': ""}
-    if pipeline.url:
-        changes["git+https://github.com/OWNER/greenproof@COMMIT"] = _quoted(pipeline.url)
-    pattern = re.compile("|".join(map(re.escape, changes)))
-    return {
-        name.replace("greenproof", f"greenproof{pipeline.suffix}"): pattern.sub(
-            lambda match: changes[match[0]],
-            (files("greenproof_workflows") / name).read_text(encoding="utf-8"),
-        )
-        for name in ("greenproof.yml", "greenproof-scheduled.yml")
-    }
+def scaffold(
+    project: Project, command: list[str], pipeline: Pipeline | None, *, makefile: bool
+) -> Iterator[str]:
+    """Writes the files, and says what became of each."""
+    if project.settings_file.text is None:
+        yield _create(project.root / SETTINGS_FILE, _settings_text(project, pipeline))
+    else:
+        yield f"kept the settings in {project.settings_file.path}"
+    yield _create(project.root / project.settings.quarantine.register, EMPTY_REGISTER)
+    if makefile:
+        yield from _add_make_target(project, command)
+    if pipeline:
+        for name, text in workflow_texts(project, pipeline).items():
+            yield _create(project.top / ".github" / "workflows" / name, text)
