@@ -40,7 +40,7 @@ def test_dockerfile(repo, text, expected):
 
 
 def test_dockerfile_names(repo):
-    names = ["Dockerfile.dev", "api.Dockerfile", "a b/Containerfile", "Dockerfile-3.12"]
+    names = ["Dockerfile.dev", "api.Dockerfile", "a b/Containerfile", "Dockerfile-3.12", "Dockerfile.go"]
     others = ["dockerfile.py", "Dockerfile.dockerignore", "Dockerfile.j2", "docs/dockerfile.md"]
     repo.write(dict.fromkeys(names, "FROM a:1") | dict.fromkeys(others, "from z import y"))
     assert listed(repo) == ["a:1"] * len(names)

@@ -27,7 +27,7 @@ def bind(key, service="db"):
         ("postgres:16", "drift"),
         (f"postgres:17@{B}", "drift"),
         (f"postgres:16@{A}", "drift"),
-        (f"postgres@{A}", None),
+        (f"postgres@{A}", "drift"),
         (f"postgres@{B}", "drift"),
         (f"Postgres:17@{A}", "invalid"),
         (f"postgres:17@{A.upper()}", "invalid"),
@@ -38,6 +38,12 @@ def test_one_cause_one_finding(repo, image, rule):
     assert found(repo.write({**MAIN, "Dockerfile": f"FROM {image}"})) == (
         [f"{rule} Dockerfile:1"] if rule else []
     )
+
+
+def test_a_digest_in_the_place_of_the_tag_needs_none(repo):
+    code = "import docker\ndocker.from_env().images.pull('postgres', tag='%s')"
+    assert found(repo.write({**MAIN, "x.py": code % A})) == []
+    assert found(repo.write({"x.py": code % B})) == ["drift x.py:2"]
 
 
 def test_drift_shows_both_places(repo):
@@ -146,6 +152,7 @@ FIXES = {
     "digest constant": ("x.py", BOX + f"D = '«{B}|{A}»'\nBox(f'postgres:17@{{D}}')"),
     "default": ("x.py", BOX + f"import os\nBox(os.getenv('I', 'postgres«|:17@{A}»'))"),
     "digest alone": ("Dockerfile", f"FROM postgres«@{B}|:17@{A}» AS db"),
+    "the tag beside the right digest": ("Dockerfile", f"FROM postgres«|:17»@{A}"),
     "argument": ("Dockerfile", f'ARG V="«16|17»"\r\nFROM postgres:${{V}}«|@{A}»\r\n'),
     "whole argument": ("Dockerfile", f"ARG I=postgres:17«|@{A}»\nFROM $I"),
     "inline default": ("Dockerfile", f"FROM postgres:${{V:-«16|17@{A}»}}"),

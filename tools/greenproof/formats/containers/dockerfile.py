@@ -1,6 +1,5 @@
 """The images that a Dockerfile pulls, as BuildKit reads it."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
@@ -9,12 +8,6 @@ from msgspec import Struct
 from greenproof.formats.containers.variables import expand_or_unknown
 from greenproof.formats.traced import Traced
 
-_NAME = re.compile(r"(?:.*[._-])?(?:dockerfile|containerfile)(?:[._-].*)?", re.IGNORECASE)
-_OTHER_SUFFIX = re.compile(
-    r"\.(?:dockerignore|md|rst|txt|adoc|html?|pyi?|go|rs|rb|[jt]sx?|java|sh|json|ya?ml|toml|xml|svg|png"
-    r"|j2|jinja2?|tmpl|tpl|template|in|erb|snap|patch|diff|bak|orig)$",
-    re.IGNORECASE,
-)
 _DIRECTIVE = re.compile(r"#[ \t]*(syntax|escape|check)[ \t]*=[ \t]*(\S.*?)\s*", re.IGNORECASE)
 _WORD = re.compile(r"""<<-?[ \t]+["']?[A-Za-z_]\w*["']?(?!\S)|(?:\\.|"(?:\\.|[^"\\])*+"|'[^']*+'|\S)++""")
 _HEREDOC = re.compile(r"\d*<<(-?)[ \t]*([^<]+)")
@@ -48,9 +41,8 @@ class BadDockerfile(ValueError):
         self.where = where
 
 
-def has_dockerfile_name(path: str) -> bool:
-    name = posixpath.basename(path)
-    return "file" in name.lower() and bool(_NAME.fullmatch(name)) and not _OTHER_SUFFIX.search(name)
+def starts_like_dockerfile(data: bytes) -> bool:
+    return re.match(rb"(?:\xef\xbb\xbf)?(?:\s|#.*)*+(?:FROM|ARG) ", data) is not None
 
 
 def _lines(source: Traced) -> list[Traced]:

@@ -3,37 +3,30 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 
 from msgspec import Struct
 
-from greenproof.core.finding import Finding
 from greenproof.core.project import Project
-from greenproof.core.suggest import did_you_mean
-from greenproof.formats.containers.compose.files import DEFAULT_NAMES, OVERRIDE_NAMES
-from greenproof.formats.containers.dockerfile import has_dockerfile_name
+from greenproof.formats.containers.names import has_dockerfile_name, is_default_compose_name
 from greenproof.formats.containers.reference import Reference
-from greenproof.guards.images.found import Use
+from greenproof.guards.images.bindings import bound_services
 from greenproof.guards.images.inventory import Entry, Inventory
 
 _FOR_TESTS = re.compile(r"(?:^|/)(?:tests?|e2e)/")
 _SAMPLES = re.compile(r"(?:^|[/_-])(?:fixture|testdata|sample|example|demo|doc)s?/")
 
+Choices = dict[Reference, Entry]  # compose's references, each with the first place that has it
+
 
 class Comparison(Struct, frozen=True):
     reference: Reference
-    choices: dict[Reference, Entry]  # it must equal one of these
+    choices: Choices  # it must equal one of these
+    same_tag: list[Reference]
+    same_digest: list[Reference]
 
     @property
-    def same_tag(self) -> list[Reference]:
-        """With the same digest, leaving the tag out makes no difference."""
-        mine = self.reference
-        return [
-            other
-            for other in self.choices
-            if other.repository == mine.repository
-            and (other.tag == mine.tag or (other.digest == mine.digest and not (other.tag and mine.tag)))
-        ]
+    def closest(self) -> list[Reference]:
+        return self.same_tag or self.same_digest or list(self.choices)
 
     @property
     def drifts(self) -> bool:
@@ -44,112 +37,107 @@ class Comparison(Struct, frozen=True):
     @property
     def target(self) -> Reference | None:
         """What to copy, when there is no doubt and no digest would be lost."""
-        first, *others = self.same_tag or self.choices
+        first, *others = self.closest
         is_needless = not self.drifts and first.digest == self.reference.digest
         return None if others or is_needless or (self.reference.digest and not first.digest) else first
 
 
-def _is_named(key: str, use: Use) -> bool:
-    path, _, name = key.partition(":")
-    is_short = f"/{use.site.path}".endswith(f"/.github/workflows/{path}")
-    return name in use.names and (posixpath.normpath(path) == use.site.path or is_short)
+def _comparison(entry: Entry, mine: Reference, choices: Choices) -> Comparison:
+    kin = [other for other in choices if (other.host, other.path) == (mine.host, mine.path)]
+    same_digest = [other for other in kin if mine.digest and other.digest == mine.digest]
+    same_tag = [other for other in kin if other.tag == mine.tag]
+    # A digest given in a field of its own, as in `pull(name, tag=digest)`, takes the place of the tag.
+    if not mine.tag and any(p.text == "@" and p.kind == "implied" for p in entry.image.pieces):
+        same_tag = same_digest or same_tag
+    return Comparison(mine, choices, same_tag, same_digest)
 
 
-def _empty_binding(project: Project, inventory: Inventory, key: str, service: str) -> Finding | None:
-    uses = [use for entry in inventory.entries for use in entry.uses]
-    services = {name for entry in inventory.entries for name in entry.services}
-    if not any(_is_named(key, use) for use in uses):
-        cause = f"`{key}` names no constant or service that holds an image"
-        hint = did_you_mean(key, (f"{use.site.path}:{name}" for use in uses for name in use.names))
-    elif service not in services:
-        cause = f"`{key}` is bound to `{service}`, but compose pulls no image for a service of that name"
-        hint = did_you_mean(service, services)
-    else:
-        return None
-    place = project.setting_place("images", "bind", key)
-    return Finding("images/empty-binding", cause, place, hint or "correct or remove the binding", key)
-
-
-def empty_bindings(project: Project, inventory: Inventory) -> Iterator[Finding]:
-    """With a file unread, what a binding names may be in it."""
-    for key, service in () if inventory.problems else project.settings.images.bind.items():
-        if finding := _empty_binding(project, inventory, key, service):
-            yield finding
-
-
-def bound_services(project: Project, entry: Entry) -> list[str]:
-    bind = project.settings.images.bind
-    return [service for key, service in bind.items() if any(_is_named(key, use) for use in entry.uses)]
-
-
-def _by_reference(entries: list[Entry]) -> dict[Reference, Entry]:
+def _choices(entries: list[Entry]) -> Choices:
     return {entry.reference: entry for entry in reversed(entries) if entry.reference}
-
-
-def _folder(use: Use) -> str:
-    return posixpath.dirname(use.site.path)
 
 
 def _is_main(path: str) -> bool:
     """The file that a plain `docker compose` reads, and not one for tests."""
-    return posixpath.basename(path) in DEFAULT_NAMES + OVERRIDE_NAMES and not _FOR_TESTS.search(path)
+    return is_default_compose_name(path) and not _FOR_TESTS.search(path)
 
 
-def _main_twins(entry: Entry, others: list[Entry]) -> list[Entry]:
-    """For an image of `compose.ci.yaml` or `tests/compose.yaml`: the main file's, of that service or tag."""
-    if any(_is_main(use.site.path) or _SAMPLES.search(use.site.path) for use in entry.uses):
-        return []
-    folders = {"" if _FOR_TESTS.search(use.site.path) else _folder(use) for use in entry.uses}
-    main = [e for e in others if any(_is_main(use.site.path) and _folder(use) in folders for use in e.uses)]
-    same_tag = [e for e in main if e.reference and entry.reference and e.reference.tag == entry.reference.tag]
-    return same_tag or [e for e in main if not set(e.services).isdisjoint(entry.services)]
+def _folders_above(entry: Entry) -> set[str]:
+    """Those that hold a file which uses it. The root is the empty text."""
+    return {""} | {path[: slash.start()] for path in entry.paths for slash in re.finditer("/", path)}
 
 
-def _is_above(folder: str, entry: Entry) -> bool:
-    return not folder or any(use.site.path.startswith(f"{folder}/") for use in entry.uses)
+class _Compose:
+    """What the canonical compose files run."""
 
+    def __init__(self, inventory: Inventory, is_listed: bool) -> None:
+        self.is_listed = is_listed
+        self.stack_folders = {posixpath.dirname(path) for path in inventory.files if _is_main(path)} - {""}
+        entries = [entry for entry in inventory.entries if entry.is_canonical]
+        self._in_main: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+        for entry in () if is_listed else entries:
+            for folder in {posixpath.dirname(path) for path in entry.paths if _is_main(path)}:
+                for key in self._keys(entry, folder):
+                    self._in_main[key].append(entry)
+        self.by_service: dict[str, list[Entry]] = defaultdict(list)
+        self._by_repository: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+        for entry in (entry for entry in entries if not self.in_main_file(entry)):
+            for service in entry.services:
+                self.by_service[service].append(entry)
+            for folder in dict.fromkeys(map(posixpath.dirname, entry.paths)) if entry.reference else ():
+                assert entry.reference
+                self._by_repository[entry.reference.repository][folder].append(entry)
+        self._chosen: dict[tuple[str, ...], Choices] = {}
 
-def _speaking_for(entry: Entry, canonical: list[Entry], homes: set[str]) -> list[Entry]:
-    """A compose file in another folder counts unless it is a sample, or the entry's own stack decides."""
-    above = [e for e in canonical if any(_is_above(_folder(use), entry) for use in e.uses)]
-    own = {home for home in homes if _is_above(home, entry)}
-    is_build = all(has_dockerfile_name(use.site.path) for use in entry.uses)
-    if own and (is_build or any(_folder(use) in own for e in above for use in e.uses)):
-        return above
-    return [e for e in canonical if e in above or not all(_SAMPLES.search(use.site.path) for use in e.uses)]
+    @staticmethod
+    def _keys(entry: Entry, folder: str) -> list[tuple[str, ...]]:
+        """By which a variant's image is matched with the main file's: the tag, or else a service."""
+        if not (reference := entry.reference):
+            return []
+        names = (f":{reference.tag}", *entry.services)
+        return [(folder, reference.repository, name) for name in names]
 
+    def in_main_file(self, entry: Entry) -> list[Entry]:
+        """For an image of a variant, such as `compose.ci.yaml` or `tests/compose.yaml`."""
+        if any(_is_main(path) or _SAMPLES.search(path) for path in entry.paths):
+            return []
+        by_tag, by_service = [], []
+        for folder in sorted({"" if _FOR_TESTS.search(p) else posixpath.dirname(p) for p in entry.paths}):
+            matches = [self._in_main.get(key, []) for key in self._keys(entry, folder)]
+            by_tag += [other for listed in matches[:1] for other in listed]
+            by_service += [other for listed in matches[1:] for other in listed]
+        return by_tag or by_service
 
-def _compared(entry: Entry, options: list[list[Entry]]) -> Comparison | None:
-    made = [
-        Comparison(entry.reference, _by_reference(o)) for o in options if entry.reference and _by_reference(o)
-    ]
-    return next((comparison for comparison in made if comparison.drifts), made[0] if made else None)
+    def choices_for(self, entry: Entry, repository: str) -> Choices:
+        """A compose file in another folder counts unless it is a sample, or the entry's own stack decides."""
+        by_folder, above = self._by_repository[repository], _folders_above(entry)
+        own = above & self.stack_folders
+        is_build = all(map(has_dockerfile_name, entry.paths))
+        only_above = own and (is_build or not own.isdisjoint(by_folder))
+        key = (repository, str(bool(only_above)), *sorted(above.intersection(by_folder)))
+        if key not in self._chosen:
+            folders = (
+                folder
+                for folder in by_folder
+                if self.is_listed or folder in above or not (only_above or _SAMPLES.search(f"{folder}/"))
+            )
+            self._chosen[key] = _choices([other for folder in folders for other in by_folder[folder]])
+        return self._chosen[key]
 
 
 def compare(project: Project, inventory: Inventory) -> dict[Entry, Comparison]:
     """For each entry that is bound, or whose repository compose runs."""
     if not inventory.compose_is_known:
         return {}
-    is_listed = project.settings.images.compose is not None
-    by_service, twins, settled = defaultdict(list), {}, defaultdict(list)
+    compose, comparisons = _Compose(inventory, project.settings.images.compose is not None), {}
     for entry in inventory.entries:
-        for service in entry.services:
-            by_service[service].append(entry)
-    for repository, entries in inventory.canonical.items():
-        for entry in entries:
-            twins[entry] = [] if is_listed else _main_twins(entry, entries)
-            if not twins[entry]:
-                settled[repository].append(entry)
-    comparisons, homes = {}, {posixpath.dirname(path) for path in inventory.files if _is_main(path)} - {""}
-    for entry in inventory.entries:
-        options = [
-            [e for e in by_service[name] if not twins.get(e)] for name in bound_services(project, entry)
-        ]
-        if not options and entry.is_canonical:
-            options = [twins.get(entry, [])]
-        elif not options and entry.reference:
-            runs = settled[entry.reference.repository]
-            options = [runs if is_listed or not runs else _speaking_for(entry, runs, homes)]
-        if comparison := _compared(entry, options):
-            comparisons[entry] = comparison
+        if not (reference := entry.reference):
+            continue
+        if services := bound_services(project, entry):
+            options = [_choices(compose.by_service[service]) for service in services]
+        elif entry.is_canonical:
+            options = [_choices(compose.in_main_file(entry))]
+        else:
+            options = [compose.choices_for(entry, reference.repository)]
+        if made := [_comparison(entry, reference, choices) for choices in options if choices]:
+            comparisons[entry] = max(made, key=lambda comparison: comparison.drifts)
     return comparisons

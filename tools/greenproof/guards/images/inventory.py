@@ -1,13 +1,12 @@
 """Every image reference of a project, once for each place where it is written."""
 
-import functools
 from collections import defaultdict
 from importlib import import_module
 
 from msgspec import Struct
 
 from greenproof.core.finding import Place, Problem
-from greenproof.core.project import Project
+from greenproof.core.project import Project, once
 from greenproof.formats.containers.reference import Reference, reference_or_none, split_reference
 from greenproof.formats.traced import Traced, place_at
 from greenproof.guards.images.found import Found, Use, local_name
@@ -28,6 +27,11 @@ class Entry(Struct, eq=False):
         return [name for use in self.uses if use.is_canonical for name in use.names]
 
     @property
+    def paths(self) -> list[str]:
+        """The files that use it."""
+        return [use.site.path for use in self.uses]
+
+    @property
     def is_canonical(self) -> bool:
         return any(use.is_canonical for use in self.uses)
 
@@ -36,21 +40,12 @@ class Entry(Struct, eq=False):
         return self.uses[0].is_frontend
 
 
-class Inventory(Struct, dict=True):
+class Inventory(Struct):
     entries: list[Entry]
     built: list[Use]  # uses of images that the project builds itself
     files: set[str]
     problems: list[Problem]
     compose_is_known: bool
-
-    @functools.cached_property
-    def canonical(self) -> dict[str, list[Entry]]:
-        """What compose runs, by repository."""
-        found = defaultdict(list)
-        for entry in self.entries:
-            if entry.reference and entry.is_canonical:
-                found[entry.reference.repository].append(entry)
-        return dict(found)
 
 
 def _place(project: Project, image: Traced) -> Place:
@@ -81,5 +76,6 @@ def take_inventory(project: Project) -> Inventory:
     return Inventory(entries, built, found.files, list(dict.fromkeys(found.problems)), found.compose_is_known)
 
 
+@once
 def is_in_checkout(project: Project, path: str) -> bool:
     return (project.root / path).resolve().is_relative_to(project.top.resolve())

@@ -2,7 +2,7 @@
 
 from greenproof.core.finding import Judgement, counted
 from greenproof.core.project import Project
-from greenproof.guards.images.agreement import empty_bindings
+from greenproof.guards.images.bindings import empty_bindings
 from greenproof.guards.images.inventory import Inventory, take_inventory
 from greenproof.guards.images.rules import Rules
 

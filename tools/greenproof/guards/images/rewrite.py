@@ -22,8 +22,8 @@ def _replacing(piece: Piece, text: str) -> Edit:
     return Edit(piece.path, piece.start, piece.start + len(piece.text), text)
 
 
-def _appending(image: Traced, text: str) -> Edit:
-    if not (mark := image.end_mark().pieces):
+def _appending(before: Traced, text: str) -> Edit:
+    if not (mark := before.end_mark().pieces):
         raise _NotEditable
     return _replacing(mark[0], text)
 
@@ -48,12 +48,14 @@ def _edits(entry: Entry, wanted: Reference) -> list[Edit]:
     is_same = entry.reference and entry.reference.repository == wanted.repository
     _, new_tag, new_digest = split_reference(str(wanted))
     parts = [(name, name if is_same else wanted.repository)]
-    parts += [(tag, new_tag), (digest, new_digest)] if tag else [(digest, wanted.version)]
+    parts += (
+        [(tag, new_tag), (digest, new_digest)] if tag or digest == new_digest else [(digest, wanted.version)]
+    )
     edits, start = [], 0
     for old, new in parts:
         if old != new:
             part = entry.image.cut(start, start + len(old))
-            edits += _changing(part, new) if old else [_appending(entry.image, new)]
+            edits += _changing(part, new) if old else [_appending(entry.image.cut(0, start), new)]
         start += len(old)
     return edits
 

@@ -17,7 +17,8 @@ from greenproof.formats.containers.reference import (
 )
 from greenproof.formats.traced import Piece, place_at
 from greenproof.guards.images import RULES
-from greenproof.guards.images.agreement import bound_services, compare
+from greenproof.guards.images.agreement import compare
+from greenproof.guards.images.bindings import bound_services
 from greenproof.guards.images.inventory import Entry, Inventory, is_in_checkout
 from greenproof.guards.images.rewrite import plan_edits
 
@@ -116,8 +117,8 @@ class Rules:
 
     def _compose_has(self, entry: Entry) -> tuple[Related, ...]:
         comparison = self.comparisons[entry]
-        others = [(other, comparison.choices[other]) for other in comparison.same_tag or comparison.choices]
-        return tuple(Related(e.place, f"{e.uses[0].what} runs {brief(r)}") for r, e in others[:MAX_RELATED])
+        others = (comparison.choices[other] for other in comparison.closest[:MAX_RELATED])
+        return tuple(Related(e.place, f"{e.uses[0].what} runs {brief(e.reference)}") for e in others)
 
     def _unpinned(self, entry: Entry, reference: Reference) -> Finding:
         rule = "unpinned-frontend" if entry.is_frontend else "unpinned"
@@ -138,9 +139,13 @@ class Rules:
         if edits and all(edit.path != place.path for edit in edits):
             place = place_at(self.project, Piece("", edits[0].path, edits[0].start))
         versions = ", ".join(brief(each.reference) for each in entries[:MAX_RELATED])
+        is_only_tag = all(self.comparisons[each].same_digest for each in entries)
+        fault = (
+            "has compose's digest, but not its tag" if is_only_tag else "is not the image that compose runs"
+        )
         return Finding(
             "images/drift",
-            f"{entry.uses[0].what} is not the image that compose runs: it has {versions}",
+            f"{entry.uses[0].what} {fault}: it has {versions}",
             place,
             self._how_to_copy(entry),
             " ".join(sorted(str(each.reference) for each in entries)),

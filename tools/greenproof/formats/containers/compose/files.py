@@ -6,27 +6,19 @@ from collections import defaultdict
 
 from greenproof.core.project import Project, once
 from greenproof.formats.containers.compose.dotenv import parse_dotenv
+from greenproof.formats.containers.names import COMPOSE_NAMES, OVERRIDE_NAMES, has_compose_name
 from greenproof.formats.containers.yaml_files import is_template, sniffed_documents, yaml_files
 from greenproof.formats.traced import source_of
 from greenproof.formats.yaml_tree import Node
 
 Stack = tuple[str, ...]  # files that are merged in this order, as by `-f a -f b`
 
-DEFAULT_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
-OVERRIDE_NAMES = tuple(
-    f"{stem}.override.{suffix}" for stem in ("compose", "docker-compose") for suffix in ("yml", "yaml")
-)
-_NAMED = re.compile(r"(?:^|[._-])compose(?:[._-].*)?\.ya?ml$")
 _TOP_KEYS = {"version", "name", "include", "services", "volumes", "networks", "secrets", "configs", "models"}
 _PICTURE = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|ico|avif)$", re.IGNORECASE)
 
 
 def beside(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path))
-
-
-def has_compose_name(path: str) -> bool:
-    return _NAMED.search(posixpath.basename(path)) is not None
 
 
 def _looks_like_compose(document: Node) -> bool:
@@ -61,7 +53,7 @@ def default_stack(project: Project, folder: str) -> Stack:
         if listed := variables.get("COMPOSE_FILE"):
             separator = variables.get("COMPOSE_PATH_SEPARATOR") or ":"
             return tuple(beside(folder, path) for path in listed.split(separator))
-    base = _first(project, folder, DEFAULT_NAMES)
+    base = _first(project, folder, COMPOSE_NAMES)
     return base and base + _first(project, folder, OVERRIDE_NAMES)
 
 
@@ -77,7 +69,7 @@ def _nearest_stack(project: Project) -> Stack:
 def own_stacks(project: Project) -> list[Stack]:
     """Each folder's default stack, then every other compose file by itself."""
     files = [path for path in yaml_files(project) if _is_compose(project, path)]
-    folders = sorted({posixpath.dirname(p) for p in files if posixpath.basename(p) in DEFAULT_NAMES} - {""})
+    folders = sorted({posixpath.dirname(p) for p in files if posixpath.basename(p) in COMPOSE_NAMES} - {""})
     stacks = [s for s in (_nearest_stack(project), *(default_stack(project, f) for f in folders)) if s]
     merged = {path for stack in stacks for path in stack}
     return stacks + [(path,) for path in files if path not in merged]
@@ -90,7 +82,7 @@ def canonical_stacks(project: Project, setting: list[str] | None) -> list[Stack]
     stacks: dict[str, list[str]] = defaultdict(list)
     for path in dict.fromkeys(project.relative(project.root / path) for path in setting):
         folder, name = posixpath.split(path)
-        base = _first(project, folder, DEFAULT_NAMES) if name in OVERRIDE_NAMES else ()
+        base = _first(project, folder, COMPOSE_NAMES) if name in OVERRIDE_NAMES else ()
         stacks[base[0] if base and base[0] in stacks else path].append(path)
     return [tuple(stack) for stack in stacks.values()]
 

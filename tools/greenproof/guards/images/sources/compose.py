@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.project import Project
 from greenproof.formats.containers.compose.files import (
-    DEFAULT_NAMES,
     Stack,
     beside,
     canonical_stacks,
-    has_compose_name,
     own_stacks,
 )
 from greenproof.formats.containers.compose.services import Resolved, Service, is_remote, resolve
+from greenproof.formats.containers.names import COMPOSE_NAMES, has_compose_name
 from greenproof.formats.containers.reference import HUB, reference_or_none
 from greenproof.formats.traced import Traced, offset_at
 from greenproof.guards.images.found import Build, Found, Use, local_name, settled
@@ -36,7 +35,7 @@ def _without_fragments(results: dict[Stack, Resolved | Problem]) -> dict[Stack, 
     unnamed = {path for path, _ in extended if not has_compose_name(path)}
     kept = {stack: result for stack, result in results.items() if stack[0] not in included | unnamed}
     for (path, *_), result in kept.items():
-        if isinstance(result, Resolved) and posixpath.basename(path) not in DEFAULT_NAMES:
+        if isinstance(result, Resolved) and posixpath.basename(path) not in COMPOSE_NAMES:
             result.services = [s for s in result.services if (path, s.name) not in extended]
     return kept
 

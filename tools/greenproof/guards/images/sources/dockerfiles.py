@@ -6,10 +6,11 @@ from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
 from greenproof.formats.containers.dockerfile import (
     BadDockerfile,
-    has_dockerfile_name,
     parse_dockerfile,
     pulls,
+    starts_like_dockerfile,
 )
+from greenproof.formats.containers.names import has_dockerfile_name, may_be_source_code
 from greenproof.formats.containers.yaml_files import is_template
 from greenproof.formats.traced import Traced, place_at, source_of
 from greenproof.guards.images.found import Build, Found, Use, local_name, settled
@@ -48,6 +49,9 @@ def find(project: Project, found: Found) -> None:
     named = (path for path in project.files if has_dockerfile_name(path) and not is_template(project, path))
     for file in dict.fromkeys((*named, *files)):
         with found.reading():
+            is_doubtful = isinstance(file, str) and file not in files and may_be_source_code(file)
+            if is_doubtful and not starts_like_dockerfile(project.data(str(file))):
+                continue
             source = file if isinstance(file, Traced) else Traced.at(source_of(project, file), file, 0)
             found.files.update(piece.path for piece in source.pieces[:1])
             _add_file(project, found, source, files[file])
