@@ -12,7 +12,7 @@ from greenproof.core.pages import WAIVER_RULES, page
 from greenproof.guards import all_rules
 
 RULES = [*all_rules(), *(f"images/{name}" for name in WAIVER_RULES)]
-FINGERPRINTS = json.loads(Path(__file__).with_name("fingerprints.json").read_text())
+FINGERPRINTS = json.loads((Path(__file__).parent / "released/fingerprints.json").read_text())
 BLOCK = re.compile(
     r"^(?:`(?P<path>[^`\n]+)`:\n\n)?```(?P<kind>\w*)\n(?P<body>.*?)^```$", re.MULTILINE | re.DOTALL
 )

@@ -9,7 +9,7 @@ import pytest
 from greenproof.cli.parser import parser_for
 from greenproof.core.settings.load import parse_settings
 from greenproof.guards import AREAS, all_rules, rule_ids
-from support.manual import PROJECT
+from support.manual import PROJECT, STREAM
 from support.service import SERVICE
 
 ROOT = Path(__file__).parents[1]
@@ -61,10 +61,10 @@ def test_the_readme_gets_a_project_to_green(repo):
 def test_commands_run(page, repo):
     repo.write(PROJECT).commit().git("update-ref", "refs/remotes/origin/main", "HEAD")
     for line in re.findall(r"(?m)^\$ (greenproof .+)", "".join(blocks(page, "console"))):
-        if re.match(r"greenproof (prove|quarantine diagnose|quarantine release)", line):
-            continue  # they repeat a test run many times, and have tests of their own
-        if "quarantine add" in line:
-            assert repo.sh("rm ../steady; greenproof run -- pytest -q tests/test_stream.py").code == 1
+        if "quarantine diagnose" in line:
+            repo.write({"tests/test_stream.py": STREAM.format(setup="EVENTS.append(1)")})
+        if "quarantine release" in line:
+            repo.write(PROJECT)
         if line == "greenproof check":  # the shards that the manual shows are a part of this suite
             assert repo.sh("greenproof run -- pytest -q").code == 0
         result = repo.sh(line) if " -- " in line else repo.cli(*shlex.split(line)[1:])

@@ -3,6 +3,16 @@
 from support.service import SERVICE
 
 CASE = '<testsuite><testcase classname="tests.test_stream" name="test_resume">{}</testcase></testsuite>'
+STREAM = """
+    EVENTS = []
+
+    def test_start():
+        {setup}
+        assert len(EVENTS) < 2
+
+    def test_resume():
+        assert not EVENTS
+"""
 PROJECT = SERVICE | {
     "greenproof.toml": 'coverage.source = ["app"]',
     "pytest.ini": "[pytest]\npythonpath = .",
@@ -14,13 +24,7 @@ PROJECT = SERVICE | {
     "tests/api/test_api.py": SERVICE["tests/test_app.py"],
     "tests/worker/test_worker.py": SERVICE["tests/test_app.py"],
     "tests/test_live.py": "import pytest\n\n\n@pytest.mark.live\ndef test_live():\n    assert len('a')\n",
-    "tests/test_stream.py": """
-        import pathlib
-
-        def test_resume():
-            assert pathlib.Path("../steady").exists()
-    """,
-    "../steady": "",
+    "tests/test_stream.py": STREAM.format(setup="pass"),
     "tests/cassettes/chat.yaml": "interactions: [{request: {uri: 'https://example.com/v1/chat'}}]\n",
     "reports/1.xml": CASE.format(""),
     "reports/2.xml": CASE.format("<failure/>"),
