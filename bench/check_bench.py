@@ -50,11 +50,11 @@ jobs:
 """
 
 
-def build(root: Path, scale: int) -> None:
-    """For each unit of scale: 6 workflows, and 200 Python files of about 150 lines."""
+def build(root: Path, workflows: int, modules: int) -> None:
+    """Half of the modules are tests, and each has about 150 lines."""
     files = {"compose.yaml": "services:\n  db:\n    image: postgres:17\n", "Dockerfile": "FROM python:3.13\n"}
-    files |= {f".github/workflows/w{n}.yml": WORKFLOW.format(n=n) for n in range(6 * scale)}
-    for n in range(100 * scale):
+    files |= {f".github/workflows/w{n}.yml": WORKFLOW.format(n=n) for n in range(workflows)}
+    for n in range(modules // 2):
         numbers = range(n, n + 20)
         files[f"app/m{n}.py"] = "import json\n" + "".join(FUNCTION.format(n=k) for k in numbers)
         imports = f"import pytest\n\nfrom app import m{n} as module\n"
@@ -89,18 +89,36 @@ def measure(root: Path, size: str) -> None:
         row(f"{name}, {size}", timing)
 
 
+def prove(root: Path, modules: int) -> None:
+    """Beside one run of the gate, which it must make once as it is and once for each guardrail."""
+    gate = "sh -c 'greenproof run -- python -m pytest -q && greenproof check'"
+    subprocess.run(
+        "greenproof run -- python -m pytest -q && greenproof baseline",
+        shell=True,
+        cwd=root,
+        env=ENV,
+        capture_output=True,
+    ).check_returncode()
+    commands = (Command(line, root, codes=(0,)) for line in (f"greenproof prove -- {gate}", gate))
+    ours, once = side_by_side(*commands, rounds=1)
+    row(f"prove, {modules} Python files", ours, "the gate once", once)
+
+
 def main() -> None:
     here = Path.cwd()
-    starts = [
-        Command(line, here) for line in ("greenproof --version", "greenproof explain", "python -c pass")
-    ]
-    version, explain, python = side_by_side(*starts, rounds=30)
+    lines = ("greenproof --version", "greenproof explain", "greenproof schema settings", "python -c pass")
+    version, explain, schema, python = side_by_side(*(Command(line, here) for line in lines), rounds=15)
     row("--version", version, "bare Python", python)
     row("explain", explain)
-    for scale in (1, 10):
+    row("schema", schema)
+    for workflows, modules in ((6, 200), (60, 2000)):
         with tempfile.TemporaryDirectory() as folder:
-            build(Path(folder), scale)
-            measure(Path(folder), f"{6 * scale} workflows and {200 * scale:,} Python files")
+            build(Path(folder), workflows, modules)
+            measure(Path(folder), f"{workflows} workflows and {modules:,} Python files")
+    for modules in (6, 60):
+        with tempfile.TemporaryDirectory() as folder:
+            build(Path(folder, "project"), 6, modules)
+            prove(Path(folder, "project"), modules)
 
 
 if __name__ == "__main__":
