@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from greenproof.core.finding import Place
 from greenproof.formats.python.source import last_name, place_of
-from greenproof.formats.python_values.calls import Calls, may_be_alias
-from greenproof.formats.python_values.follow import External, Value, is_none
-from greenproof.formats.python_values.scopes import Module, Scope
-from greenproof.formats.python_values.texts import Text, Texts, product
+from greenproof.formats.python.values.calls import Calls, may_be_alias
+from greenproof.formats.python.values.follow import External, Value, is_none
+from greenproof.formats.python.values.scopes import Module, Scope
+from greenproof.formats.python.values.texts import Text, Texts, product
 from greenproof.formats.traced import Traced
 from greenproof.guards.images.found import Build, Found, Use
 from greenproof.guards.images.sources.python.testcontainers import BROKEN_BY_DIGEST, DEFAULTS, POSITIONS

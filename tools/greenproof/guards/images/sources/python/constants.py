@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from greenproof.core.finding import Place
 from greenproof.formats.containers.reference import reference_or_none, split_reference
-from greenproof.formats.python_values.calls import Calls
-from greenproof.formats.python_values.follow import Value
-from greenproof.formats.python_values.scopes import Imported, Module, Scope
-from greenproof.formats.python_values.texts import Texts
+from greenproof.formats.python.values.calls import Calls
+from greenproof.formats.python.values.follow import Value
+from greenproof.formats.python.values.scopes import Imported, Module, Scope
+from greenproof.formats.python.values.texts import Texts
 from greenproof.formats.traced import Traced
 from greenproof.guards.images.found import Use
 from greenproof.guards.images.sources.python.files import VERSION_TAG

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from greenproof.core.finding import Place, Problem
 from greenproof.core.project import Project
-from greenproof.formats.python_values.calls import Calls
-from greenproof.formats.python_values.follow import External
-from greenproof.formats.python_values.modules import Modules
-from greenproof.formats.python_values.scopes import Module
-from greenproof.formats.python_values.texts import Texts
+from greenproof.formats.python.values.calls import Calls
+from greenproof.formats.python.values.follow import External
+from greenproof.formats.python.values.modules import Modules
+from greenproof.formats.python.values.scopes import Module
+from greenproof.formats.python.values.texts import Texts
 from greenproof.guards.images.found import Found, Use
 from greenproof.guards.images.sources.python.calls import IMAGE_OBJECT, CallReader
 from greenproof.guards.images.sources.python.constants import Constants, without_fragments

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from greenproof.formats.containers.variables import MAX_LENGTH
-from greenproof.formats.python_values.follow import (
+from greenproof.formats.python.values.follow import (
     MAX_VALUES,
     External,
     Follower,
@@ -16,7 +16,7 @@ from greenproof.formats.python_values.follow import (
     given,
     is_none,
 )
-from greenproof.formats.python_values.scopes import Module, Scope
+from greenproof.formats.python.values.scopes import Module, Scope
 from greenproof.formats.traced import Piece, Traced, fill
 
 _LITERAL = re.compile(r"""#.*|([A-Za-z]{0,2})('''|\"\"\"|'|")((?:\\.|(?!\2)[^\\])*+)\2""")

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import cast
 
 from greenproof.formats.python.source import last_name
-from greenproof.formats.python_values.follow import External, Follower, Value, given
-from greenproof.formats.python_values.modules import Modules
-from greenproof.formats.python_values.scopes import Each, Function, Imported, Module, Scope, start_of
+from greenproof.formats.python.values.follow import External, Follower, Value, given
+from greenproof.formats.python.values.modules import Modules
+from greenproof.formats.python.values.scopes import Each, Function, Imported, Module, Scope, start_of
 
 Site = tuple[ast.Call, Scope, int]  # and the index of the parameter that takes the first argument
 

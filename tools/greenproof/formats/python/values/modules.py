@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.project import Project
-from greenproof.formats.python_values.scopes import Module
+from greenproof.formats.python.values.scopes import Module
 
 _NEVER_LOCAL = {*sys.stdlib_module_names, "testcontainers"}
 

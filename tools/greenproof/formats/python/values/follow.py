@@ -6,8 +6,8 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from greenproof.formats.python_values.modules import Modules
-from greenproof.formats.python_values.scopes import Binding, Each, Function, Imported, Scope, start_of
+from greenproof.formats.python.values.modules import Modules
+from greenproof.formats.python.values.scopes import Binding, Each, Function, Imported, Scope, start_of
 
 MAX_VALUES = 1_000  # of one expression. Past it, the expression counts as unknown.
 _DEFAULTED = {"os.getenv": "default", "os.environ.get": "default", "os.environ.setdefault": "value"}
