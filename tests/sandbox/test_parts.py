@@ -2,7 +2,9 @@
 
 import errno
 import random
+import select
 import struct
+from unittest import mock
 
 import pytest
 
@@ -140,3 +142,18 @@ def test_where_seccomp_is_refused_the_python_layer_says_what_it_cannot_see(repo,
     assert repo.cli("run", "--", "true", env={"GITHUB_JOB": "test"}).code == 0
     assert "isolation: python (no kernel layer: " in capfd.readouterr().err
     assert repo.check("offline").rules == ["offline/weak-isolation"]
+
+
+def test_the_supervisor_outlasts_a_signal_that_interrupts_its_poll_or_its_answer(monkeypatch):
+    seccomp = pytest.importorskip("greenproof.sandbox.kernel.seccomp")
+    from greenproof.sandbox.kernel.supervisor import Supervisor
+
+    ioctl = mock.Mock(side_effect=[0, 0, InterruptedError, 0])
+    poll = mock.Mock(
+        **{"poll.side_effect": [[(7, select.POLLERR)], [(7, select.POLLIN), (8, select.POLLIN)]]}
+    )
+    monkeypatch.setattr(seccomp, "fcntl", mock.Mock(ioctl=ioctl))
+    monkeypatch.setattr(select, "poll", lambda: poll)
+    Supervisor(Plan(hosts=[], proxy_ports=[]), 7).serve_until(8)
+    poll.unregister.assert_not_called()
+    assert [call.args[1] for call in ioctl.mock_calls[-2:]] == [seccomp._SEND] * 2

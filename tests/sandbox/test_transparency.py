@@ -1,5 +1,6 @@
 """Apart from what it refuses, the guard changes nothing."""
 
+import contextlib
 import json
 import os
 import signal
@@ -8,6 +9,7 @@ import sys
 
 import pytest
 
+from greenproof.sandbox import processes
 from support.sandbox import ONLY_GREENPROOF, PROJECT
 
 # It counts its signals until the last one, which is sent only to the supervisor.
@@ -143,3 +145,44 @@ def test_bad_settings_are_a_usage_error(repo):
     assert result.code == pytest.ExitCode.USAGE_ERROR
     assert "greenproof.toml:1" in result.err
     assert "`https://db` in allow-hosts" in result.err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it stops the process through /proc")
+def test_a_stopped_witness_holds_up_neither_signals_nor_the_end(repo):
+    with start(repo, "greenproof", "run", "--", "python", "-c", COUNTER) as run:
+        child = int(run.stdout.readline())
+        run.send_signal(signal.SIGINT)
+        assert run.stdout.readline() == "interrupted\n"
+        [witness] = set(processes.children(run.pid)) - {child}
+        os.kill(witness, signal.SIGSTOP)
+        run.terminate()
+        try:
+            assert run.wait(30) == 0
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(witness, signal.SIGKILL)
+
+
+INTERRUPTED = """
+import signal, socket, pytest
+@pytest.fixture
+def server():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, 0.0003, 0.0003)
+        yield server
+        signal.setitimer(signal.ITIMER_REAL, 0)
+@pytest.mark.parametrize("timeout", [None, 5, 0])
+def test_connects(server, timeout):
+    for _ in range(200):
+        with socket.socket() as client:
+            client.settimeout(timeout)
+            client.connect_ex(server.getsockname())
+            assert client.getsockname()[1]
+            server.accept()[0].close()
+"""
+
+
+def test_a_signal_does_not_cancel_a_connection_that_waits_for_the_supervisor(repo):
+    result = repo.write(PROJECT | {"test_a.py": INTERRUPTED}).sh("pytest", ONLY_GREENPROOF)
+    assert result.code == 0, result.output

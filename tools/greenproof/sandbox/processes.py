@@ -7,12 +7,16 @@ from io import FileIO
 from greenproof.sandbox.unmocked import os
 
 
-def _field(path: str, name: bytes) -> bytes:
+def _read(path: str) -> bytes:
     try:
         with FileIO(path) as file:
-            return (b"\n" + file.readall()).partition(b"\n" + name + b":\t")[2].partition(b"\n")[0]
+            return file.readall()
     except OSError:
         return b""
+
+
+def _field(path: str, name: bytes) -> bytes:
+    return (b"\n" + _read(path)).partition(b"\n" + name + b":\t")[2].partition(b"\n")[0]
 
 
 def lineage(thread: int) -> tuple[int, ...]:
@@ -43,6 +47,16 @@ def _listing(folder: str) -> list[str]:
 def thread_count() -> int:
     """Those of C libraries too."""
     return len(_listing("/proc/self/task"))
+
+
+def children(pid: int | str) -> list[int]:
+    lists = (_read(f"/proc/{pid}/task/{thread}/children") for thread in _listing(f"/proc/{pid}/task"))
+    return [int(child) for listed in lists for child in listed.split()]
+
+
+def command_line(pid: int) -> bytes:
+    """Empty once the process has ended."""
+    return _read(f"/proc/{pid}/cmdline")
 
 
 def open_for_writing(pid: str) -> Iterator[str]:

@@ -19,7 +19,9 @@ RESOLVER_FILE = "/etc/resolv.conf"
 _LOOPBACK = set(filter(None, map(parse_address, ("127.0.0.1", "::1"))))
 
 
-class Ward(NamedTuple):
+class Limits(NamedTuple):
+    """What one guard lets its processes reach."""
+
     plan: Plan
     destinations: Destinations
 
@@ -29,14 +31,14 @@ class Caller(NamedTuple):
 
     program: str
     lineage: tuple[int, ...]
-    wards: list[Ward]
+    guards: list[Limits]
 
-    def report(self, action: str, destination: str, ward: Ward | None = None) -> None:
+    def report(self, action: str, destination: str, guard: Limits | None = None) -> None:
         entry = Entry("network", destination, f"{self.program} {action} {destination}", self.lineage)
-        record((ward or self.wards[0]).plan, entry)
+        record((guard or self.guards[0]).plan, entry)
 
-    def refusing(self, address: Address, port: int) -> Ward | None:
-        return next((ward for ward in self.wards if not ward.destinations.permits(address, port)), None)
+    def refusing(self, address: Address, port: int) -> Limits | None:
+        return next((guard for guard in self.guards if not guard.destinations.permits(address, port)), None)
 
     def ask(self, packet: bytes, server: Address) -> tuple[dns.Question | None, set[Address]]:
         """Judge a DNS query, and give the addresses that it may learn."""
@@ -48,34 +50,30 @@ class Caller(NamedTuple):
 
     def _look_up(self, name: str) -> set[Address]:
         search = [d for key, *ds in config_lines(RESOLVER_FILE) if key in ("search", "domain") for d in ds]
-        own_domain = self.wards[0].destinations.own_name.partition(".")[2]
+        own_domain = self.guards[0].destinations.own_name.partition(".")[2]
         typed, address = dns.as_typed(name, [*search, own_domain]), dns.reversed_address(name)
-        for ward in self.wards:
-            if address and ward.destinations.is_familiar(address):
+        for guard in self.guards:
+            if address and guard.destinations.is_familiar(address):
                 continue
-            if ward.destinations.lookup(name) == ward.destinations.lookup(typed) == "refused":
-                self.report("tried to look up", str(address or typed), ward)
+            if guard.destinations.lookup(name) == guard.destinations.lookup(typed) == "refused":
+                self.report("tried to look up", str(address or typed), guard)
                 return set()
-        verdicts = {ward.destinations.lookup(name) for ward in self.wards}
+        verdicts = {guard.destinations.lookup(name) for guard in self.guards}
         if verdicts == {"allowed"}:
-            return set.union(*(ward.destinations.resolve(name) for ward in self.wards))
+            return set.union(*(guard.destinations.resolve(name) for guard in self.guards))
         return set() if "refused" in verdicts else _LOOPBACK
 
 
-class Wards:
+class NestedGuards:
     def __init__(self, plan: Plan) -> None:
-        self.own = Ward(plan, Destinations(plan))
-        self._nested: dict[int, Ward] = {}
-        self._closed_ports = set(self.own.destinations.closed_ports)
-
-    def is_plainly_local(self, address: Address, port: int) -> bool:
-        """The usual case, which is settled without finding out who calls."""
-        return address.is_loopback and port not in self._closed_ports
+        self.own = Limits(plan, Destinations(plan))
+        self._nested: dict[int, Limits] = {}
+        self.closed_ports = set(self.own.destinations.closed_ports)
 
     def caller(self, thread: int) -> Caller:
         lineage = processes.lineage(thread)
         nested = [self._nested[pid] for pid in lineage if pid in self._nested]
-        running = [ward for ward in nested if os.path.isdir(ward.plan.folder)]
+        running = [guard for guard in nested if os.path.isdir(guard.plan.folder)]
         return Caller(
             processes.program_name(lineage[0] if lineage else thread), lineage, [*running, self.own]
         )
@@ -83,10 +81,10 @@ class Wards:
     def adopt(self, thread: int, folder: str) -> bool:
         if (plan := Plan.load(folder)) is None:
             return False
-        outer = self.caller(thread).wards[0].plan
+        outer = self.caller(thread).guards[0].plan
         if outer.root == plan.root:  # a tool such as tox dropped our variables, but the run is the same
             os.unlink(ledger_path(plan))
             os.symlink(ledger_path(outer), ledger_path(plan))
-        self._nested[thread] = Ward(plan, Destinations(plan))
-        self._closed_ports |= self._nested[thread].destinations.closed_ports
+        self._nested[thread] = Limits(plan, Destinations(plan))
+        self.closed_ports |= self._nested[thread].destinations.closed_ports
         return True

@@ -128,7 +128,14 @@ class Listener:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         with contextlib.suppress(OSError):  # from Linux 6.6: hand the processor straight over
-            fcntl.ioctl(descriptor, _SET_FLAGS, 1)
+            self._request(_SET_FLAGS, 1)
+
+    def _request(self, code: int, argument: int | bytes) -> None:
+        """Python does not repeat an interrupted `ioctl`, and a call that got no answer waits for ever."""
+        while True:
+            with contextlib.suppress(InterruptedError):
+                fcntl.ioctl(self.descriptor, code, argument)
+                return
 
     def receive(self) -> Call | None:
         """None if the caller has gone meanwhile."""
@@ -142,15 +149,15 @@ class Listener:
 
     def is_waiting(self, call: Call) -> bool:
         try:
-            fcntl.ioctl(self.descriptor, _ID_VALID, struct.pack("Q", call.id))
+            self._request(_ID_VALID, struct.pack("Q", call.id))
         except OSError:
             return False
         return True
 
     def answer(self, call: Call, error: int | None) -> None:
         """Let the call go on (None), pretend that it succeeded (0), or fail it."""
-        with contextlib.suppress(OSError):
-            fcntl.ioctl(self.descriptor, _SEND, struct.pack("QqiI", call.id, 0, -(error or 0), error is None))
+        with contextlib.suppress(OSError):  # the caller has gone
+            self._request(_SEND, struct.pack("QqiI", call.id, 0, -(error or 0), error is None))
 
     def replace_descriptor(self, call: Call, theirs: int, ours: int) -> None:
-        fcntl.ioctl(self.descriptor, _ADD_FD, struct.pack("QIIII", call.id, 1, ours, theirs, os.O_CLOEXEC))
+        self._request(_ADD_FD, struct.pack("QIIII", call.id, 1, ours, theirs, os.O_CLOEXEC))

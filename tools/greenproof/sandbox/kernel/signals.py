@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import time
 import warnings
@@ -9,16 +10,17 @@ from typing import NoReturn
 
 _NAMES = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGABRT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGTERM")
 RELAYED = {getattr(signal, name) for name in _NAMES}
-_DELIVERY_SECONDS = 0.02
+_DELIVERY_SECONDS, _ANSWER_SECONDS = 0.02, 1
 
 
 def _witness(questions: int, answers: int) -> NoReturn:
+    """Idle in the process group with signals blocked, and say whether each one asked about came here too."""
     try:
         while asked := os.read(questions, 1):
             time.sleep(_DELIVERY_SECONDS)
             if got_it := asked[0] in signal.sigpending():
                 signal.sigwait({asked[0]})
-            os.write(answers, bytes([got_it]))
+            os.write(answers, asked + bytes([got_it]))
     finally:
         os._exit(0)
 
@@ -61,13 +63,18 @@ class Relay:
     def _dismiss(self, witness: int) -> None:
         os.close(self._ask)
         os.close(self._hear)
-        with contextlib.suppress(ChildProcessError):
-            os.waitpid(witness, 0)
+        with contextlib.suppress(ChildProcessError):  # it was killed, and reaped with the orphans
+            if os.waitpid(witness, os.WNOHANG)[0] == 0:
+                os.kill(witness, signal.SIGKILL)  # it may be stopped
+                os.waitpid(witness, 0)
 
     def _went_to_the_group(self, number: int) -> bool:
         with contextlib.suppress(OSError):
             os.write(self._ask, bytes([number]))
-            return os.read(self._hear, 1) == b"\1"
+            answers = select.poll()
+            answers.register(self._hear, select.POLLIN)
+            if answers.poll(_ANSWER_SECONDS * 1000):  # late answers to earlier questions come first
+                return os.read(self._hear, 256).endswith(bytes([number, True]))
         return False
 
     def pass_on(self, child: int) -> None:

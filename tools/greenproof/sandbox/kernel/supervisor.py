@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterator
 
 from greenproof.sandbox import processes
-from greenproof.sandbox.kernel.nesting import Caller, Wards
+from greenproof.sandbox.kernel.nesting import Caller, NestedGuards
 from greenproof.sandbox.kernel.seccomp import ADOPTION_DESCRIPTOR, Call, Listener, this_machine
 from greenproof.sandbox.network import dns
 from greenproof.sandbox.network.destinations import DNS_PORT, SORTING_PORTS, Address, endpoint
@@ -18,6 +18,7 @@ from greenproof.sandbox.plan import Plan
 
 # These daemons look names up for the C library, which falls back on DNS, where we see the name.
 RESOLVER_SOCKETS = (b"/nscd/socket", b"/io.systemd.Resolve", b"/avahi-daemon/socket")
+_IPV6_LOOPBACK = (1).to_bytes(16)
 _MAX_ADDRESS, _MAX_MESSAGES, _MMSGHDR_SIZE, _LOW_HALF = 128, 1024, 64, 0xFFFFFFFF
 
 
@@ -39,6 +40,12 @@ def _internet_address(raw: bytes, family: int) -> tuple[Address, int] | None:
     return None
 
 
+def _is_loopback(raw: bytes, family: int) -> bool:
+    if family == socket.AF_INET6:
+        return raw[8:24] == _IPV6_LOOPBACK
+    return family == socket.AF_INET and raw[4:5] == b"\x7f"
+
+
 def _is_udp(call: Call) -> bool:
     path = f"/proc/{call.thread}/fd/{call.arguments[0] & _LOW_HALF}"
     return os.getxattr(path, "system.sockprotoname").startswith(b"UDP")
@@ -46,7 +53,7 @@ def _is_udp(call: Call) -> bool:
 
 class Supervisor:
     def __init__(self, plan: Plan, descriptor: int) -> None:
-        self._listener, self._wards, self._machine = Listener(descriptor), Wards(plan), this_machine()
+        self._listener, self._guards, self._machine = Listener(descriptor), NestedGuards(plan), this_machine()
         self._resolvers: dict[tuple[int, Address], socket.socket] = {}
         self._askers: dict[int, tuple[Caller, Address]] = {}  # by the port that they ask from
         self._poll = select.poll()
@@ -62,7 +69,7 @@ class Supervisor:
             events = ready.get(self._listener.descriptor, 0)
             if events & select.POLLIN:
                 self._answer_call()
-            elif events:  # no filtered process is left
+            elif events & select.POLLHUP:  # no filtered process is left. POLLERR is only a signal's doing
                 self._poll.unregister(self._listener.descriptor)
             if wakeup in ready:
                 return
@@ -81,14 +88,14 @@ class Supervisor:
         except (OSError, OverflowError, struct.error):
             error = errno.ENETUNREACH
             if self._listener.is_waiting(call):
-                self._wards.caller(call.thread).report("tried to reach", "an address that cannot be read")
+                self._guards.caller(call.thread).report("tried to reach", "an address that cannot be read")
         self._listener.answer(call, error)
 
     def _decide(self, call: Call) -> int | None:
         descriptor, pointer, size = call.arguments[:3]
         if descriptor == ADOPTION_DESCRIPTOR and call.number == self._machine.connect:
             folder = os.fsdecode(_read(call.thread, pointer, min(size, 4096)))
-            return 0 if self._wards.adopt(call.thread, folder) else errno.EBADF
+            return 0 if self._guards.adopt(call.thread, folder) else errno.EBADF
         for where, length in self._address_buffers(call):
             if where and (length := min(length & _LOW_HALF, _MAX_ADDRESS)) >= 2:
                 error = self._judge(call, _read(call.thread, where, length))
@@ -109,27 +116,27 @@ class Supervisor:
 
     def _judge(self, call: Call, raw: bytes) -> int | None:
         family, connects = int.from_bytes(raw[:2], "little"), call.number == self._machine.connect
+        if _is_loopback(raw, family) and int.from_bytes(raw[2:4]) not in self._guards.closed_ports:
+            return None  # the usual case, which is settled without finding out who calls
         if family == socket.AF_UNIX:
             return errno.ENOENT if raw[2:].partition(b"\0")[0].endswith(RESOLVER_SOCKETS) else None
         if family == socket.AF_NETLINK or (family == socket.AF_UNSPEC and connects):
             return None
         target = _internet_address(raw, family or socket.AF_INET)  # a send takes AF_UNSPEC for AF_INET
-        if target and self._wards.is_plainly_local(*target):
-            return None
-        caller = self._wards.caller(call.thread)
+        caller = self._guards.caller(call.thread)
         if target is None:
             caller.report("tried to reach", f"an address of family {family}")
-        elif (ward := caller.refusing(*target)) is None:
+        elif (guard := caller.refusing(*target)) is None:
             return None
         elif target[1] == DNS_PORT and call.number == self._machine.sendto and _is_udp(call):
             query = _read(call.thread, call.arguments[1], min(call.arguments[2], 512))
             question, addresses = caller.ask(query, target[0])
-            if question and addresses and self._wards.own.destinations.lookup(question.name) == "allowed":
+            if question and addresses and self._guards.own.destinations.lookup(question.name) == "allowed":
                 return None
         elif target[1] == DNS_PORT and connects and _is_udp(call) and self._divert(call, family, target[0]):
             return 0
         elif not (target[1] in SORTING_PORTS and connects and _is_udp(call)):
-            caller.report("tried to reach", endpoint(*target), ward)
+            caller.report("tried to reach", endpoint(*target), guard)
         return errno.ENETUNREACH
 
     def _resolver(self, family: int, server: Address) -> socket.socket:
@@ -151,7 +158,7 @@ class Supervisor:
             ours.connect(self._resolver(family, server).getsockname())
             ours.setblocking(not processes.descriptor_flags(call.thread, theirs) & os.O_NONBLOCK)
             self._listener.replace_descriptor(call, theirs, ours.fileno())
-            self._askers[ours.getsockname()[1]] = self._wards.caller(call.thread), server
+            self._askers[ours.getsockname()[1]] = self._guards.caller(call.thread), server
             return True
         return False
 

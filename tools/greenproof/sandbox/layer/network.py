@@ -9,6 +9,7 @@ from greenproof.sandbox.layer import Layer, callers
 from greenproof.sandbox.network.destinations import DNS_PORT, Address, Destinations, endpoint, parse_address
 
 INTERNET = (_socket.AF_INET, _socket.AF_INET6)
+LOOPBACK = ("127.0.0.1", "::1")  # as most calls spell it, which need not be parsed
 
 
 def host_text(host: object) -> str:
@@ -41,6 +42,8 @@ class Watcher:
 
     def judge(self, event: str, args: tuple[Any, ...]) -> OSError | None:
         if event == "socket.getaddrinfo":
+            if args[0] in LOOPBACK:
+                return None
             return None if _is_only_parsing() else self.judge_lookup(host_text(args[0]), args[1])
         if event == "socket.gethostbyname":
             return self.judge_lookup(host_text(args[0]), None)
@@ -48,6 +51,8 @@ class Watcher:
             return self._judge_reverse_lookup(host_text(args[0]))
         connection, target = args
         if connection.family not in INTERNET or not isinstance(target, tuple):
+            return None
+        if target[0] in LOOPBACK and target[1] not in self.destinations.closed_ports:
             return None
         if target[1] == DNS_PORT and connection.type == _socket.SOCK_DGRAM and self._plan.is_supervised:
             return None  # the kernel layer reads the question

@@ -1,5 +1,6 @@
-"""What an audit hook cannot do for sockets: act before a lookup that raises no event, and answer one."""
+"""What an audit hook cannot do for sockets: act before a lookup, answer one, and repeat a call."""
 
+import _socket
 import contextlib
 import errno
 import functools
@@ -8,9 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 from greenproof.sandbox import layer
-from greenproof.sandbox.layer.network import INTERNET, Watcher, host_text
+from greenproof.sandbox.layer.network import INTERNET, LOOPBACK, Watcher, host_text
 
 Function = Callable[..., Any]
+_MAX_INTERRUPTIONS = 100
 
 
 def _watcher() -> Watcher | None:
@@ -30,12 +32,8 @@ def _checking_the_name(method: Function) -> Function:
     def checked(self: socket.socket, *args: Any) -> Any:
         __tracebackhide__ = True
         target = args[-1] if args else None
-        if (
-            isinstance(target, tuple)
-            and len(target) > 1
-            and self.family in INTERNET
-            and (watcher := _watcher())
-        ):
+        has_host = isinstance(target, tuple) and len(target) > 1 and self.family in INTERNET
+        if has_host and target and target[0] not in LOOPBACK and (watcher := _watcher()):
             if _is_unlisted_own_name(target[0]):
                 args = (*args[:-1], ("localhost", *target[1:]))
             elif refusal := watcher.judge_lookup(host_text(target[0]), target[1]):
@@ -48,6 +46,34 @@ def _checking_the_name(method: Function) -> Function:
             raise
 
     return checked
+
+
+def _has_dialled(connection: socket.socket) -> bool:
+    """An internet socket has a port from then on, even if the peer has hung up at once."""
+    try:
+        if _socket.socket.getsockname(connection)[1:2] == (0,):
+            return False
+        if connection.family == socket.AF_UNIX:
+            _socket.socket.getpeername(connection)
+    except OSError as error:
+        return error.errno != errno.ENOTCONN
+    return True
+
+
+def _despite_signals(method: Function) -> Function:
+    """A signal cancels a `connect` that waits for the supervisor. Python takes that to be under way."""
+
+    @functools.wraps(method)
+    def connect(self: socket.socket, *args: Any) -> Any:
+        __tracebackhide__ = True
+        for _ in range(_MAX_INTERRUPTIONS):
+            with contextlib.suppress(InterruptedError):
+                code = method(self, *args)
+                if code != errno.EINTR and (code or _has_dialled(self)):
+                    return code
+        return method(self, *args)
+
+    return connect
 
 
 def _answering_own_name(function: Function) -> Function:
@@ -67,7 +93,9 @@ def patch_sockets(cleanup: contextlib.ExitStack, *, supervised: bool) -> None:
     patches: list[tuple[object, str, Callable[[Function], Function]]] = [
         (socket.socket, name, _checking_the_name) for name in ("connect", "connect_ex", "sendto")
     ]
-    if not supervised:  # otherwise the kernel layer answers
+    if supervised:
+        patches += [(socket.socket, name, _despite_signals) for name in ("connect", "connect_ex")]
+    else:  # no kernel layer answers
         lookups = ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr")
         patches += [(socket, name, _answering_own_name) for name in lookups]
     for owner, name, wrap in patches:
