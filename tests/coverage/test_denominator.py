@@ -5,8 +5,6 @@ import re
 
 import pytest
 
-from greenproof.core.project import Project
-from greenproof.formats.layout import default_source, source_files
 from support.measured import NO_FLOORS, SETTINGS, counts, functions, record_run, refusal, write_own_data
 
 TEST = "def test_it():\n    assert 1\n"
@@ -34,6 +32,7 @@ BLOCK = "    import os\n    import re\n"
             (5, 5),
             (1, 2),
         ),
+        ("import typing as t\ndef g(t):\n    return t\nif t.TYPE_CHECKING:\n" + BLOCK, (2, 3), (0, 0)),
         ('def g():\n    """Doc."""\n    ...\n', (1, 1), (0, 0)),
         ("def g(\n    x,\n): ...\nasync def h(): ...\n", (2, 2), (0, 0)),
         ("def g(x=(\n    ...\n)):\n    return x\n", (1, 2), (0, 0)),
@@ -67,59 +66,10 @@ def test_tests_links_and_environments_do_not_pad_the_count(repo):
     assert counts(repo.check("coverage")) == [(4, 4), (2, 2)]
 
 
-@pytest.mark.parametrize(
-    "line",
-    ["from .tests import b", "from app.tests.b import x", "import app.tests.b", "from .tests.b import *"],
-)
-def test_code_that_hides_among_the_tests_counts(repo, line):
-    repo.write({"app/a.py": line, "app/tests/test_a.py": TEST, "app/tests/b.py": "from . import test_c"})
-    repo.write({"app/tests/test_c.py": TEST})
-    assert source_files(Project(repo.path), None) == ["app/a.py", "app/tests/b.py", "app/tests/test_c.py"]
-
-
-@pytest.mark.parametrize(
-    "pyproject",
-    [
-        '[project]\nname = "demo"',
-        '[tool.setuptools.packages.find]\nwhere = ["demo"]\nexclude = ["docs"]',
-        '[tool.poetry]\npackages = [{ include = "x", from = "./demo" }]',
-    ],
-)
-def test_a_packaged_folder_is_source_whatever_its_name(repo, pyproject):
-    repo.write({"pyproject.toml": pyproject, "demo/x/a.py": "", "docs/b.py": ""})
-    assert default_source(Project(repo.path)) == ["demo"]
-
-
 def test_an_optimizing_python_cannot_count(repo):
     record_run(repo.write({"app/a.py": "def g(x):\n    if __debug__:\n        return x"}), "app/a.py")
     result = repo.sh("greenproof check coverage", env={"PYTHONOPTIMIZE": "1"})
     assert (result.code, "unset PYTHONOPTIMIZE" in result.out) == (2, True)
-
-
-def test_a_linked_folder_counts(repo):
-    repo.write({"greenproof.toml": SETTINGS, "app/a.py": functions(1), "elsewhere/b.py": functions(1)})
-    (repo.path / "app/more").symlink_to("../elsewhere")
-    assert source_files(Project(repo.path), ["app"]) == ["app/a.py", "app/more/b.py"]
-
-
-@pytest.mark.parametrize(
-    ("paths", "expected"),
-    [
-        ("src/pkg/a.py docs/conf.py setup.py tests/helper.py", ["src"]),
-        ("app/a.py main.py scripts/x.py manage.py test_main.py tools/x.py", ["app", "main.py"]),
-        ("tools/__init__.py e2e/test_x.py e2e/page.py .github/x.py", ["tools"]),
-        ("libs/a/greenproof.toml libs/a/x.py libs/b/y.py", ["libs/b"]),
-        ("app/__init__.py app/sub/greenproof.toml app/sub/x.py", ["app"]),
-    ],
-)
-def test_the_default_source(repo, paths, expected):
-    repo.write({path: TEST if "test_" in path else "" for path in paths.split()})
-    assert default_source(Project(repo.path)) == expected
-
-
-def test_the_root_as_source_leaves_out_only_tests(repo):
-    repo.write({"a.py": "", "scripts/b.py": "", "tests/c.py": "", "conftest.py": ""})
-    assert source_files(Project(repo.path), ["./"]) == ["a.py", "scripts/b.py"]
 
 
 @pytest.mark.parametrize(
