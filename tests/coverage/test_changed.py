@@ -1,7 +1,11 @@
 """Which statements count as changed."""
 
+import ast
+import random
+
 import pytest
 
+from greenproof.guards.coverage.statement_diff import changed_statements
 from support.measured import NO_FLOORS, counts, functions, record_run, refusal
 
 CALL = 'def g(x):\n    return max(\n        x,\n        1,\n        """a\n# b""",\n    )\n'
@@ -27,6 +31,7 @@ def places(result):
         (CALL.replace("(x):\n", "(x):\n  if x:\n"), [2]),
         (CALL.replace("1,", "1,  # why\n\n"), []),
         (CALL.replace("(\n        x,\n", "(x,"), []),
+        (CALL.replace('"""a\n# b""",', "('a\\n' '# b')"), []),
         (CALL.replace("(x):\n", '(x):\n    """Doc."""\n'), []),
         (CALL.replace("\n", "\r\n").encode(), []),
     ],
@@ -80,3 +85,37 @@ def test_in_a_monorepo_and_after_the_base_moved_on(repo):
     assert places(repo.check("coverage", "--base", "main")) == ["app/a.py:2"]
     assert "not applicable (no base)" in repo.cli("check", "coverage").out
     assert "nowhere is not in this clone" in refusal(repo, "--base", "nowhere")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "lines"),
+    [
+        ("if a:\n b()\n c()", "if a:\n b()\nelse:\n c()", [4]),
+        ("if a:\n b()\nelif c:\n d()", "if a:\n b()\nelif x:\n y()\nelif c:\n d()", [3, 4]),
+        ("if (a and\n b): c()", "if (a and\n b): d()", [1, 2]),
+        ("if a: \\\n c()", "if a: \\\n d()", [1, 2]),
+        ("@(\n a)\n@b\ndef f(): pass", "@(\n c)\n@b\ndef f(): pass", [1]),
+        ("match a:\n case (\n  1): b()", "match a:\n case (\n  2): b()", [2]),
+        ("try:\n a()\nexcept E:\n b()", "try:\n a()\nexcept F:\n b()", [3]),
+        ("a = 1", "a = True", [1]),
+        ("def f(a):\n  return a", "def f(\n    a,\n):\n    return (a)", []),
+    ],
+)
+def test_statements_are_compared_by_meaning(before, after, lines):
+    assert changed_statements(before.encode(), after.encode()) == lines
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_only_the_edit_shows_after_any_reformatting(seed):
+    before = functions(6).replace("return -1", "return g(x, 'a',)")
+    edited = random.Random(seed).randrange(6)
+    after = ast.unparse(ast.parse(before.replace(f"return {edited}", "return 77")))
+    [line] = changed_statements(before.encode(), after.encode())
+    assert after.splitlines()[line - 1].strip() == "return 77"
+
+
+def test_an_edit_behind_a_link(repo):
+    repo.write({"app/keep.py": "", "shared/b.py": "B = 1\n"})
+    (repo.path / "app/more").symlink_to("../shared")
+    result = judged(repo, {}, {"shared/b.py": "B = 2\n", "shared/c.py": "C = 1\n"}, commit=False)
+    assert places(result) == ["app/more/b.py:1", "app/more/c.py:1"]

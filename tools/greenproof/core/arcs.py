@@ -41,9 +41,10 @@ def read_coverage_file(path: str) -> Arcs | None:
     import_coverage()
     from coverage import CoverageData, CoverageException
 
-    data = CoverageData(path)
+    stored, data = CoverageData(path), CoverageData(no_disk=True)
     try:
-        data.read()
+        stored.read()
+        data.update(stored)  # as each query of a file on disk connects anew
         names = data.measured_files()
         if names and not data.has_arcs():
             return None
@@ -51,7 +52,8 @@ def read_coverage_file(path: str) -> Arcs | None:
     except (CoverageException, sqlite3.Error, ValueError, TypeError) as error:
         raise Unjudged(str(error).rpartition(f"{path!r}: ")[2].replace(path, "it")) from None
     finally:
-        data.close()
+        stored.close()
+        data.close(force=True)
 
 
 def save_arcs(project: Project, receipt: Receipt, arcs: Arcs) -> None:

@@ -3,13 +3,28 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from greenproof.core.finding import Count, Finding, Judgement, Place
+from greenproof.core.cache import cached_map
+from greenproof.core.finding import Count, Finding, Judgement, Place, Problem, Unjudged
 from greenproof.core.project import Project
+from greenproof.guards.coverage.base_versions import base_versions
 from greenproof.guards.coverage.counts import KINDS, Kind, Measured, amount, share, shortfall, total
-from greenproof.guards.coverage.diff import changed_lines
-from greenproof.guards.coverage.measurement import Measurement
+from greenproof.guards.coverage.measurement import POOL_BYTES, Measurement
+from greenproof.guards.coverage.statement_diff import changed_statements
 
 RULE = "coverage/changed-uncovered"
+
+
+def _changed_lines(project: Project, measurement: Measurement) -> Iterator[tuple[str, set[int]]]:
+    """For each file, the first line of each statement that is not as it was in the base."""
+    earlier = {path: data for path, data in base_versions(project).items() if path in measurement.files}
+    jobs = [(data, measurement.sources[path]) for path, data in earlier.items()]
+    found = cached_map(
+        project.root, "coverage-changes", changed_statements, jobs, list[int], pool_bytes=8 * POOL_BYTES
+    )
+    for path, lines in zip(earlier, found, strict=True):
+        if isinstance(lines, Problem):
+            raise Unjudged(lines.cause, Place(path), lines.fix)
+        yield path, set(lines)
 
 
 def _stretches(whole: Measured, changed: Measured) -> Iterator[list[int]]:
@@ -40,8 +55,7 @@ def judge_changed(project: Project, measurement: Measurement, judgement: Judgeme
         return "changed code not applicable (no base)"
     files = {path: analysis.measured for path, analysis in measurement.files.items()}
     floor = project.settings.coverage.changed
-    lines = changed_lines(project, {path: measurement.sources[path] for path in files})
-    changed = {path: files[path].only(found, found) for path, found in lines.items()}
+    changed = {path: files[path].only(lines, lines) for path, lines in _changed_lines(project, measurement)}
     counts = {kind: total(map(Measured.tally, changed.values()), kind) for kind in KINDS}
     if not counts["line"].total:
         return f"no statement changed since {project.base.name}"

@@ -11,6 +11,7 @@ from greenproof.formats.python.source import parse_python
 FLAG = "TYPE_CHECKING"
 _ENDS_IN_DOTS = re.compile(rb"\.\.\.[ \t;]*(?:[#\r\n]|$)")
 _TYPING = ("typing", "typing_extensions")
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 class Exempt(Struct):
@@ -26,9 +27,20 @@ def _statements(tree: ast.Module) -> list[ast.AST]:
     return found
 
 
-def _bindings(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    """Each name that is bound anywhere, with what it is imported from, or "" if it is not."""
-    for node in ast.walk(tree):
+def _nodes_in_reach(tree: ast.Module, lines: list[bytes]) -> Iterator[ast.AST]:
+    """All but the insides of functions and classes that do not mention the flag."""
+    pending: list[ast.AST] = [tree]
+    for node in pending:
+        yield node
+        if not isinstance(node, _Definition) or FLAG.encode() in b"".join(
+            lines[node.lineno - 1 : node.end_lineno]
+        ):
+            pending += ast.iter_child_nodes(node)
+
+
+def _bindings(tree: ast.Module, lines: list[bytes]) -> Iterator[tuple[str, str]]:
+    """Each name that is bound, with what it is imported from, or "" if it is not."""
+    for node in _nodes_in_reach(tree, lines):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 yield (alias.asname, alias.name) if alias.asname else (alias.name.partition(".")[0],) * 2
@@ -41,14 +53,14 @@ def _bindings(tree: ast.Module) -> Iterator[tuple[str, str]]:
                 yield node.id if isinstance(node, ast.Name) else f".{node.attr}", ""
         elif isinstance(node, ast.arg):
             yield node.arg, ""
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.MatchAs):
+        elif isinstance(node, _Definition | ast.MatchAs):
             yield node.name or "", ""
 
 
-def _real_flags(tree: ast.Module) -> set[str]:
+def _real_flags(tree: ast.Module, lines: list[bytes]) -> set[str]:
     """The spellings that can only mean `typing.TYPE_CHECKING` in this module."""
     origins: dict[str, set[str]] = {}
-    for name, origin in _bindings(tree):
+    for name, origin in _bindings(tree, lines):
         origins.setdefault(name, set()).add(origin)
     flags = {f"{module}.{FLAG}" for module in _TYPING}
     direct = {name for name, found in origins.items() if found <= flags}
@@ -91,14 +103,14 @@ def find_exempt(path: str, data: bytes, executed: set[int]) -> Exempt:
     if FLAG.encode() not in data and not _ENDS_IN_DOTS.search(data):
         return exempt
     tree = parse_python(path, data)
-    flags = _real_flags(tree) if FLAG.encode() in data else set()
     lines = data.splitlines()
+    flags = _real_flags(tree, lines) if FLAG.encode() in data else set()
     for node in _statements(tree):
         if isinstance(node, ast.If) and (block := _for_type_checkers(node, flags)) is not None:
             block -= set(range(node.lineno, (node.test.end_lineno or 0) + 1))
             if not block & executed:  # or something made the flag true
                 exempt.statements |= {node.lineno, *block}
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and _is_stub(node.body):
+        elif isinstance(node, _Definition) and _is_stub(node.body):
             dots = node.body[-1]
             if not lines[dots.lineno - 1][: dots.col_offset].strip():
                 exempt.statements.add(dots.lineno)

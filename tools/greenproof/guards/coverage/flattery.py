@@ -1,78 +1,23 @@
 """What the project's own coverage report hides."""
 
 import math
-import os
-import posixpath
-import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Literal
-
-from msgspec import Struct
 
 from greenproof.core.cache import cached_map
 from greenproof.core.finding import Finding, Judgement, Place, Related, Unjudged, counted
-from greenproof.core.measuring.collector import import_names
-from greenproof.core.measuring.patterns import first_match
 from greenproof.core.project import Project
-from greenproof.formats.layout import source_entries
-from greenproof.guards.coverage.analysis import Mark, analyse_as_theirs, library_stamp
+from greenproof.guards.coverage.analysis import Mark
 from greenproof.guards.coverage.counts import KINDS, Kind, Measured, amount, missed, percent, total
+from greenproof.guards.coverage.coverage_py import count_by_line, library_stamp
 from greenproof.guards.coverage.measurement import POOL_BYTES, Measurement
+from greenproof.guards.coverage.their_report import Cause, TheirReport
 from greenproof.guards.coverage.their_settings import place_in_settings, their_settings
 
 RULE = "coverage/exclusion"
 CAUSES_SHOWN = 5
-_USUAL_NAME = re.compile(r"[^.#~!$@%^&*()+=,]+\.pyw?")  # coverage.py takes others for an editor's litter
-
-
-class Cause(Struct, frozen=True):
-    kind: Literal["pragma", "pattern", "omit", "unseen"]
-    name: str  # in words
-    place: Place
-    written: str = ""  # its text in the settings
-
-
 Hidden = dict[Cause, Counter[Kind]]  # the missed lines and branches that each cause hides
-
-
-class Reach:
-    """Which files the project's own report leaves out altogether."""
-
-    def __init__(self, project: Project, measurement: Measurement) -> None:
-        self.project, self.evidence, self.theirs = project, measurement.evidence, their_settings(project)
-        self.root = os.path.realpath(project.root)
-        modules = import_names(list(measurement.sources))
-        self.folders = source_entries(project, project.settings.coverage.source)
-        if self.theirs.source:
-            self.folders = [project.relative(project.root / entry) for entry in self.theirs.source]
-            for package in (entry.replace(".", "/") for entry in self.theirs.source):
-                if path := modules.get(f"{package}/__init__.py") or modules.get(f"{package}.py"):
-                    self.folders.append(path.removesuffix("/__init__.py"))
-
-    def _is_found_unimported(self, path: str, folder: str) -> bool:
-        parents = (path[:slash] for slash in range(len(folder) + 1, len(path)) if path[slash] == "/")
-        in_packages = all(self.project.is_file(f"{parent}/__init__.py") for parent in parents)
-        return (self.theirs.namespace_packages or in_packages) and bool(
-            _USUAL_NAME.fullmatch(posixpath.basename(path))
-        )
-
-    def cause(self, path: str) -> Cause | None:
-        full, theirs = f"{self.root}/{path}", self.theirs
-        if omit := first_match(full, theirs.run_omit + theirs.report_omit, self.root):
-            return Cause("omit", f"the omit `{omit}`", Place(path), omit)
-        if include := next((i for i in theirs.includes if not first_match(full, i, self.root)), None):
-            return Cause("omit", f"the include `{', '.join(include)}`", Place(path), include[0])
-        holders = [f.removeprefix(".") for f in self.folders if f == "." or f"{path}/".startswith(f"{f}/")]
-        if not holders:
-            return Cause("omit", f"the source `{', '.join(theirs.source)}`", Place(path), theirs.source[0])
-        packed = self.evidence.arcs[path]
-        if len(packed) > 1 or (packed and self.evidence.own_files):
-            return None
-        if self.evidence.own_files or not any(self._is_found_unimported(path, f) for f in holders):
-            return Cause("unseen", f"the unseen file {path}", Place(path))
-        return None
 
 
 def _is_pragma(mark: Mark) -> bool:
@@ -115,7 +60,7 @@ def _as_theirs(
     found = cached_map(
         project.root,
         cache,
-        analyse_as_theirs,
+        count_by_line,
         jobs.values(),
         Measured,
         salt=library_stamp(),
@@ -187,8 +132,8 @@ def judge_flattery(project: Project, measurement: Measurement, judgement: Judgem
             raise Unjudged(note, fix="mend them")
         judgement.notes.append(note)
         return
-    reach = Reach(project, measurement)
-    left_out = {p: c for p, file in files.items() if file.tally.line.total and (c := reach.cause(p))}
+    report = TheirReport(project, measurement)
+    left_out = {p: c for p, file in files.items() if file.tally.line.total and (c := report.why_left_out(p))}
     judgement.notes += _note_unmeasured(measurement, left_out)
     if level == "off":
         return

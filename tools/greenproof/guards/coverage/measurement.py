@@ -10,14 +10,15 @@ from greenproof.core.finding import Place, Problem, Unjudged
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project, once
 from greenproof.formats.layout import source_files
-from greenproof.guards.coverage.analysis import Analysis, analyse, library_stamp
+from greenproof.guards.coverage.analysis import Analysis, analyse
+from greenproof.guards.coverage.base_versions import base_versions
 from greenproof.guards.coverage.counts import Tally
-from greenproof.guards.coverage.diff import earlier_versions
+from greenproof.guards.coverage.coverage_py import library_stamp
 from greenproof.guards.coverage.evidence import Evidence, find_evidence
 from greenproof.guards.coverage.own_data import MEASURE_AGAIN
 from greenproof.guards.coverage.their_settings import their_settings
 
-POOL_BYTES = 250_000  # about half a second of analysis
+POOL_BYTES = 60_000  # about a tenth of a second of analysis, which is twice what a pool costs
 
 
 class Measurement(Struct):
@@ -51,7 +52,7 @@ def _without_links(project: Project, paths: list[str]) -> dict[str, list[str]]:
 
 def _changed_paths(project: Project) -> set[str]:
     try:
-        return set(earlier_versions(project))
+        return set(base_versions(project))
     except Unjudged:
         return set()  # the rule on changed code says why
 
@@ -70,16 +71,14 @@ def measure(project: Project, by_line: bool = False) -> Measurement:
         evidence.arcs[path] = next(filter(None, map(evidence.arcs.get, group)), b"")
     result = Measurement(evidence, {path: project.data(path) for path in names})
     detailed = set(names) if by_line else _changed_paths(project)
-    jobs = [
-        (project.root, p, data, evidence.arcs[p], patterns, p in detailed)
-        for p, data in result.sources.items()
-    ]
+    paths = sorted(names, key=lambda path: -len(result.sources[path]))  # so that the workers end together
+    jobs = [(project.root, p, result.sources[p], evidence.arcs[p], patterns, p in detailed) for p in paths]
     cache = "coverage-by-line" if by_line else "coverage"
     analyses = cached_map(
         project.root, cache, analyse, jobs, Analysis, salt=library_stamp(), pool_bytes=POOL_BYTES
     )
     exempt = [exemption.path for exemption in settings.exempt]
-    for path, analysis in zip(names, analyses, strict=True):
+    for path, analysis in sorted(zip(paths, analyses, strict=True)):
         if path_matches(path, exempt):
             result.exempt[path] = Tally() if isinstance(analysis, Problem) else analysis.tally
         elif isinstance(analysis, Problem):

@@ -12,7 +12,7 @@ from greenproof.core.cache import cached_map
 from greenproof.core.finding import Place, Problem, Unjudged
 from greenproof.core.measuring import import_coverage, without_overrides
 from greenproof.core.project import Project, once
-from greenproof.guards.coverage.analysis import Patterns, library_stamp
+from greenproof.guards.coverage.coverage_py import Patterns, library_stamp
 
 CONFIG_FILES = (".coveragerc", ".coveragerc.toml", "setup.cfg", "tox.ini", "pyproject.toml")
 _NAMING_VARIABLES = ("COVERAGE_FORCE_CONFIG", "COVERAGE_RCFILE")

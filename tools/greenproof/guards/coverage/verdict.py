@@ -18,8 +18,11 @@ def _first_few(names: list[str]) -> str:
 
 
 def _notes(project: Project, measurement: Measurement) -> Iterator[str]:
-    if tests := layout(project, project.settings.coverage.source).tests:
-        yield f"not counted, as they are tests: {_first_few(tests)}"
+    found = layout(project, project.settings.coverage.source)
+    if found.tests:
+        yield f"not counted, as they are tests: {_first_few(found.tests)}"
+    if found.auxiliary:
+        yield f"not counted, unless `source` is set: {_first_few(found.auxiliary)}"
     if measurement.evidence.own_files:
         yield (
             f"{measurement.evidence.origin} is weaker evidence than `greenproof run`'s: it does not say "
