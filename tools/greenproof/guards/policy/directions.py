@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, get_args, get_type_hints
 
-import msgspec
 from msgspec import Meta, Struct
 
 from greenproof.core.settings.declare import Safe
@@ -51,16 +50,35 @@ def _name(item: Struct) -> object:
     return getattr(item, item.__struct_fields__[0])
 
 
+def _only_in(items: list[Any], others: list[Any]) -> set[int]:
+    known = set(map(repr, others))
+    return {index for index, item in enumerate(items) if repr(item) not in known}
+
+
+def _identity(item: Any) -> str:
+    if not isinstance(item, Struct):
+        return shown(item)
+    naming = (Safe.SAME, Safe.WIDER, Safe.NARROWER)
+    return shown(
+        [_name(item), *(getattr(item, n) for n, safe in directions(type(item)).items() if safe in naming)]
+    )
+
+
+def _unmatched(safe: Safe, spot: Spot, item: Any, index: int, values: str = "") -> Loosening:
+    if safe is Safe.MORE:
+        return spot.loosening(f"lost {shown(item)}{values}", _identity(item))
+    return spot.loosening(f"gained {shown(item)}{values}", _identity(item), index)
+
+
 class Comparison:
     def __init__(self, computed: Mapping[str, Computed], includes: Mapping[str, Includes]) -> None:
         self.computed, self.includes = computed, includes
 
     def tables(self, old: Struct, new: Struct, spot: Spot) -> Iterator[Loosening]:
-        for field in msgspec.structs.fields(old):
-            before, after = getattr(old, field.name), getattr(new, field.name)
+        for name, key in zip(old.__struct_fields__, old.__struct_encode_fields__, strict=True):
+            before, after = getattr(old, name), getattr(new, name)
             if before != after:
-                safe = directions(type(old))[field.name]
-                yield from self._values(safe, before, after, spot.field(field.encode_name))
+                yield from self._values(directions(type(old))[name], before, after, spot.field(key))
 
     def _values(self, safe: Safe | None, old: Any, new: Any, spot: Spot) -> Iterator[Loosening]:
         if safe is Safe.NESTED:
@@ -106,40 +124,19 @@ class Comparison:
 
     def _lists(self, safe: Safe, old: list[Any], new: list[Any], spot: Spot) -> Iterator[Loosening]:
         """Under MORE each old item needs a counterpart among the new, and under FEWER the reverse."""
-        for index, item in enumerate(old if safe is Safe.MORE else new):
-            others = new if safe is Safe.MORE else old
-            if isinstance(item, Struct):
-                nearest = self._nearest(safe, index, old, new, spot)
-            else:
-                nearest = [] if any(self._includes(spot, other, item) for other in others) else None
-            if nearest is not None:
-                yield from nearest
+        gone, added = _only_in(old, new), _only_in(new, old)
+        for index in sorted(gone if safe is Safe.MORE else added):
+            item, others = (old[index], new) if safe is Safe.MORE else (new[index], old)
+            if not isinstance(item, Struct):
+                if not any(self._includes(spot, other, item) for other in others):
+                    yield _unmatched(safe, spot, item, index, f" (from {shown(old)} to {shown(new)})")
                 continue
-            values = "" if isinstance(item, Struct) else f" (from {shown(old)} to {shown(new)})"
-            if safe is Safe.MORE:
-                yield spot.loosening(f"lost {shown(item)}{values}", self._identity(item))
-            else:
-                yield spot.loosening(f"gained {shown(item)}{values}", self._identity(item), index)
-
-    @staticmethod
-    def _identity(item: Any) -> str:
-        if not isinstance(item, Struct):
-            return shown(item)
-        naming = (Safe.SAME, Safe.WIDER, Safe.NARROWER)
-        return shown(
-            [_name(item), *(getattr(item, n) for n, safe in directions(type(item)).items() if safe in naming)]
-        )
-
-    def _nearest(
-        self, safe: Safe, index: int, old: list[Any], new: list[Any], spot: Spot
-    ) -> list[Loosening] | None:
-        """What changed between a table and its counterpart, or None when it has none."""
-        pairs = [(old[index], j) for j in range(len(new))] if safe is Safe.MORE else [(o, index) for o in old]
-        namesakes = []
-        for before, j in pairs:
-            found = list(self.tables(before, new[j], spot.item(before, j)))
-            if not found:
-                return []
-            if _name(before) == _name(new[j]) and before not in new and new[j] not in old:
-                namesakes.append(found)
-        return min(namesakes, key=len, default=None)
+            pairs = [(index, other) if safe is Safe.MORE else (other, index) for other in range(len(others))]
+            if all(any(self.tables(old[i], new[j], spot.item(old[i], j))) for i, j in pairs):
+                # An edit of one table says more than that it came or went.
+                edits = [
+                    list(self.tables(old[i], new[j], spot.item(old[i], j)))
+                    for i, j in pairs
+                    if i in gone and j in added and _name(old[i]) == _name(new[j])
+                ]
+                yield from min(edits, key=len, default=[_unmatched(safe, spot, item, index)])
