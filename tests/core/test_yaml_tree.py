@@ -22,6 +22,10 @@ def test_merge_keys_are_resolved_only_on_request():
     assert list(parse_yaml("a.yml", text)[0].get("c").entries) == ["<<", "y"]
 
 
+def test_the_last_of_two_keys_wins_on_request():
+    assert parse_yaml("a.yml", "a: 1\na: 2", last_wins=True)[0].text_at("a") == "2"
+
+
 def test_an_anchor_can_be_given_again():
     (root,) = parse_yaml("a.yml", "- &a [1]\n- *a\n- &a [2]\n- *a\n")
     assert [node.items[0].text for node in root.items] == ["1", "1", "2", "2"]

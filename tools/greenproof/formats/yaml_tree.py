@@ -64,10 +64,10 @@ class Node(Struct, eq=False, gc=False):
 class _Builder:
     """Builds from the parser's events, which is far quicker than converting PyYAML's own tree."""
 
-    def __init__(self, path: str, text: str, merge_keys: bool) -> None:
+    def __init__(self, path: str, text: str, merge_keys: bool, last_wins: bool) -> None:
         import yaml
 
-        self.path, self.merge_keys = path, merge_keys
+        self.path, self.merge_keys, self.last_wins = path, merge_keys, last_wins
         self.next_event: Callable[[], Any] = yaml.CBaseLoader(text).get_event
         self.tags = {yaml.ScalarEvent: "str", yaml.SequenceStartEvent: "seq", yaml.MappingStartEvent: "map"}
         self.alias_event, self.document_event = yaml.AliasEvent, yaml.DocumentStartEvent
@@ -121,7 +121,7 @@ class _Builder:
                 raise Unjudged("a YAML key must be a scalar", key.place)
             if name == "<<" and self.merge_keys and not key.style:
                 merged += value.items or [value]
-            elif name in entries:
+            elif name in entries and not self.last_wins:
                 raise Unjudged(f"the key `{name}` is also on line {keys[name].line}", key.place)
             else:
                 entries[name], keys[name] = value, key
@@ -153,12 +153,15 @@ class _Builder:
         return self.extents[node]
 
 
-def parse_yaml(path: str, text: str, *, merge_keys: bool = False) -> list[Node]:
-    """A node for each document. With `merge_keys`, `<<` is resolved, as GitHub does not and Compose does."""
+def parse_yaml(path: str, text: str, *, merge_keys: bool = False, last_wins: bool = False) -> list[Node]:
+    """A node for each document. With `merge_keys`, `<<` is resolved, as GitHub does not and Compose does.
+
+    With `last_wins`, a key may stand twice, as in GitLab.
+    """
     import yaml
 
     try:
-        return list(_Builder(path, text, merge_keys).documents())
+        return list(_Builder(path, text, merge_keys, last_wins).documents())
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = Place(path, mark.line + 1, mark.column + 1) if mark else Place(path)
@@ -178,5 +181,7 @@ def _conflict(path: str, text: str) -> Unjudged | None:
 
 
 @once
-def load_yaml(project: Project, path: str, *, merge_keys: bool = False) -> list[Node]:
-    return parse_yaml(path, project.text(path), merge_keys=merge_keys)
+def load_yaml(
+    project: Project, path: str, *, merge_keys: bool = False, last_wins: bool = False
+) -> list[Node]:
+    return parse_yaml(path, project.text(path), merge_keys=merge_keys, last_wins=last_wins)
