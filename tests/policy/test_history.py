@@ -35,6 +35,12 @@ def change(repo):
     return repo.write(floors()).branch()
 
 
+def test_a_trailer_covers_settings_that_are_a_link(repo):
+    (repo.path / "greenproof.toml").symlink_to("config/gate.toml")
+    repo.write({"config/gate.toml": ""} | floors()).branch().write(floors(70)).commit(REASON)
+    assert judged(repo) == WARNING
+
+
 @pytest.mark.parametrize(
     ("commits", "verdict"),
     [

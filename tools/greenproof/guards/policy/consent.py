@@ -58,10 +58,17 @@ def by_trailers(project: Project, base: Base, gates: Gates, found: list[Loosenin
         return {loosening.key for loosening in loosenings(project, gates.at(old), gates.at(new))}
 
     registers = {gate.register.path for gate in (gates.at(base.commit), gates.working_tree())}
-    inside = [
-        path for path in registers if path and (project.root / path).resolve().is_relative_to(project.top)
+    named = [project.root / path for path in (project.settings_file.path, BASELINE_FILE, *registers) if path]
+    # A link changes with the file that it leads to.
+    inside = {*named, *(path.resolve() for path in named)}
+    paths = [
+        *SETTINGS_PATHSPECS,
+        *(
+            f":(literal){project.relative(path)}"
+            for path in inside
+            if path.resolve().is_relative_to(project.top)
+        ),
     ]
-    paths = [*SETTINGS_PATHSPECS, *(f":(literal){path}" for path in (BASELINE_FILE, *inside))]
     blamed = culprits(commits_touching(project, base, paths), base.commit, loosened)
     uncommitted = {loosening.key for loosening in loosenings(project, gates.at("HEAD"), gates.working_tree())}
     pending = Consent(
