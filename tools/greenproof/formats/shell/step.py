@@ -12,7 +12,7 @@ from greenproof.formats.shell.losses import LOSSES
 from greenproof.formats.shell.paths.choices import in_words
 from greenproof.formats.shell.paths.journal import Journal
 from greenproof.formats.shell.paths.machine import MAX_DEPTH, MAX_EFFORT, Machine
-from greenproof.formats.shell.paths.state import Frame, Shell, State, Table, merge
+from greenproof.formats.shell.paths.state import Frame, Shell, State, Table, in_order, merge
 from greenproof.formats.shell.results import ANY_TEST, Exit, Failure, Guess, Outcome
 from greenproof.formats.shell.script import Script
 from greenproof.formats.shell.text import Origin, TooMuch, is_known, unknown
@@ -63,9 +63,7 @@ def _settings(text: str) -> dict[str, str | None]:
 
 
 def _exit(state: State) -> Exit:
-    choices = sorted(
-        state.choices, key=lambda choice: (choice.place.path, choice.place.line, choice.question)
-    )
+    choices = in_order(state.choices)
     doubts = (Problem(f"cannot tell whether {in_words(c)}", c.place) for c in choices if not c.free)
     return Exit(
         not state.status,

@@ -34,15 +34,8 @@ _INDEX = itemgetter(0)
 
 
 class Traced(str):
+    __slots__ = ("marks",)
     marks: tuple[Mark, ...]
-
-    @functools.cached_property
-    def location(self) -> tuple[Place, int] | None:
-        for _, file, offset, _ in self.marks:
-            if file:
-                verbatim = file.text.startswith(self, offset)
-                return file.place(offset, len(self.partition("\n")[0]) * verbatim), offset if verbatim else -1
-        return None
 
 
 def _traced(text: str, marks: Iterable[Mark]) -> str:
@@ -55,6 +48,11 @@ def marks_of(text: str) -> tuple[Mark, ...]:
     return text.marks if isinstance(text, Traced) else ((0, None, 0, False),)
 
 
+def size_of(text: str) -> int:
+    """About the bytes that it takes."""
+    return len(text) + 200 * len(marks_of(text))
+
+
 def cut(text: str, start: int, end: int | None = None) -> str:
     """`text[start:end]`, still traced."""
     if not isinstance(text, Traced):
@@ -63,7 +61,7 @@ def cut(text: str, start: int, end: int | None = None) -> str:
     if start == 0 and end == len(text):
         return text
     marks, piece = text.marks, Traced(text[start:end])
-    after = bisect.bisect_right(marks, start, key=_INDEX)
+    after = bisect.bisect_right(marks, start, key=_INDEX) if len(marks) > 1 else 1
     index, file, offset, copied = marks[after - 1]
     piece.marks = ((0, file, offset + (start - index) * copied, copied),)
     if after < len(marks) and marks[after][0] < end:
@@ -75,15 +73,16 @@ def cut(text: str, start: int, end: int | None = None) -> str:
 def join(parts: Iterable[str], separator: str = "") -> str:
     if separator:
         parts = [piece for part in parts for piece in (separator, part)][1:]
-    parts = [part for part in parts if part]
+    parts = list(filter(None, parts))
     if len(parts) == 1:
         return parts[0]
-    if not any(isinstance(part, Traced) for part in parts):
+    if Traced not in map(type, parts):
         return "".join(parts)
     marks: list[Mark] = []
     length = 0
     for part in parts:
-        marks += [(mark[0] + length, *mark[1:]) for mark in marks_of(part)]
+        for index, file, offset, copied in marks_of(part):
+            marks.append((index + length, file, offset, copied))
         length += len(part)
     return _traced("".join(parts), marks)
 
@@ -131,7 +130,12 @@ def scalar_text(file: File, node: Node) -> str:
 
 def locate(text: str) -> tuple[Place, int] | None:
     """Where the text starts, and its offset if it is written there just so, else -1."""
-    return text.location if isinstance(text, Traced) else None
+    for _, file, offset, _ in marks_of(text):
+        if file:
+            if file.text.startswith(text, offset):
+                return file.place(offset, len(text.partition("\n")[0])), offset
+            return file.place(offset, 0), -1
+    return None
 
 
 class Origin(enum.IntEnum):

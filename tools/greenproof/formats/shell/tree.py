@@ -1,6 +1,7 @@
 """The checkout as a script sees it, and a record of the files that were looked at."""
 
 import contextlib
+import fnmatch
 import hashlib
 import os
 import posixpath
@@ -14,6 +15,7 @@ from greenproof.formats.shell.text import File, file_text, is_known
 WORKSPACE = "/github/workspace"  # stands for the top of the checkout
 MAX_SCRIPT_BYTES = 1 << 20
 KINDS = ("", "file", "folder")
+_LISTED = "/."  # ends the key of a folder whose names were read
 
 
 def absolute(cwd: str, path: str) -> str:
@@ -45,11 +47,22 @@ def _content(project: Project, path: str) -> tuple[str | None, str]:
     return None, "unreadable"
 
 
+@once
+def _names(project: Project, folder: str) -> list[str]:
+    with contextlib.suppress(OSError):
+        names = os.listdir(os.path.join(project.top, folder))
+        return sorted(name for name in names if _kind(project, posixpath.join(folder, name)))
+    return []
+
+
+def _stamp(project: Project, path: str, old: str) -> str:
+    if path.endswith(_LISTED):
+        return "/".join(_names(project, path.removesuffix(_LISTED)))
+    return _kind(project, path) if old in KINDS else _content(project, path)[1]
+
+
 def unchanged(project: Project, reads: dict[str, str]) -> bool:
-    return all(
-        (_kind(project, path) if stamp in KINDS else _content(project, path)[1]) == stamp
-        for path, stamp in reads.items()
-    )
+    return all(_stamp(project, path, stamp) == stamp for path, stamp in reads.items())
 
 
 class Tree:
@@ -69,3 +82,16 @@ class Tree:
             return None
         text, self.reads[inside] = _content(self.project, inside)
         return text
+
+    def glob(self, pattern: str) -> list[str]:
+        """The paths that an absolute pattern matches."""
+        folder, _, name = pattern.rpartition("/")
+        if not any(sign in pattern for sign in "*?["):
+            return [pattern] if self.kind(pattern) else []
+        found = []
+        for parent in self.glob(folder):
+            inside = from_workspace(parent) or ""
+            self.reads[inside + _LISTED] = "/".join(names := _names(self.project, inside))
+            visible = (each for each in names if name.startswith(".") or not each.startswith("."))
+            found += [f"{parent}/{each}" for each in visible if fnmatch.fnmatchcase(each, name)]
+        return found

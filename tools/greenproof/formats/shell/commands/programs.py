@@ -48,6 +48,13 @@ def below(call: Call, own: Sequence[str]) -> Frame:
     return replace(frame, wrappers=(*frame.wrappers, tuple(map(shown, own))), callers=(*frame.callers, place))
 
 
+def after_unread_code(call: Call, state: State) -> State:
+    """The state, with a note that the call may have run anything."""
+    command = call.machine.journal.command(call)
+    command.opaque = True
+    return state if state.opaque or call.machine.only_lists else replace(state, opaque=command)
+
+
 def run(call: Call) -> list[State]:
     journal, name = call.machine.journal, program(call.argv[0])
     if peeled := peel(call.argv):
@@ -59,17 +66,15 @@ def run(call: Call) -> list[State]:
         ends = run_filter(call, name)
     elif (followed := _follow(call, name)) is not None:
         ends, command.followed = followed, True
-        if command.is_test:  # a script that has a runner's name proves only what it runs
+        if command.is_test or name == "make":  # a script with a runner's name proves only what it runs
             return ends
     else:
         command.opaque = _is_opaque(call, name)
-        watched = bool(journal.goals_of(call))
-        state = (
-            replace(call.state, opaque=call.state.opaque or command)
-            if command.opaque and not watched
-            else call.state
-        )
-        ends = _unfollowed(replace(call, state=state), name, command.opaque)
+        is_goal = bool(journal.goals_of(call))
+        if command.opaque and not is_goal:
+            call = replace(call, state=after_unread_code(call, call.state))
+        failures = sorted(call.machine.failures) if is_goal else call.machine.failures_at(call.frame)
+        ends = _unfollowed(call, name, command.opaque, failures)
     return journal.credit(call, ends)
 
 
@@ -113,7 +118,7 @@ def _is_opaque(call: Call, name: str) -> bool:
     return name.endswith((".py", ".sh", ".ps1", ".bat")) or ("/" in call.argv[0] and not installed)
 
 
-def _unfollowed(call: Call, name: str, opaque: bool) -> list[State]:
+def _unfollowed(call: Call, name: str, opaque: bool, failures: list[int]) -> list[State]:
     if tuple(call.argv) == ("git", "rev-parse", "--show-toplevel"):
         return call.done(0, f"{WORKSPACE}\n")
     if name in ("which", "command", "type") and call.arguments:
@@ -121,7 +126,7 @@ def _unfollowed(call: Call, name: str, opaque: bool) -> list[State]:
     origin = Origin.OPAQUE if opaque or name == "uname" else Origin.FREE
     (end,) = call.done(0, unknown(f"$({call.written})", origin, call.machine.journal.place(call.written)))
     if name not in _RELIABLE:
-        return [end, *(replace(end, status=status, unlucky=True) for status in sorted(call.machine.failures))]
+        return [end, *(replace(end, status=status, unlucky=True) for status in failures)]
     flags = "".join(word for word in call.arguments if word.startswith("-"))
     paths = [call.path(word) for word in call.arguments if not word.startswith("-")]
     if name == "mkdir":

@@ -1,8 +1,11 @@
 """Reading a makefile: its variables, conditions, includes and rules."""
 
 import functools
+import posixpath
 import re
 from collections.abc import Iterator
+
+from msgspec import Struct
 
 from greenproof.formats.shell.make.variables import Scope, Variable, outside, split_arguments, stem
 from greenproof.formats.shell.paths.call import Call
@@ -23,31 +26,76 @@ from greenproof.formats.shell.tree import absolute
 
 MAX_OPEN_CONDITIONS = 4  # further unknown conditions all go the same way
 _ASSIGNMENT = re.compile(
-    r"\s*((?:(?:export|override|private)\s+)*)([^\s:#=]+?|\S*\$\(.*?\)\S*?)\s*(:{0,3}|[?+!])=\s*"
+    r"\s*((?:(?:export|override|private)\s+)*)([^\s:#=]+?|[^\s:=]*\$\(.*?\)\S*?)\s*(:{0,3}|[?+!])=\s*"
 )
 _CONDITION = re.compile(r"\s*(else\b\s*)?(ifeq|ifneq|ifdef|ifndef|endif|$)(?:\s+|(?=\()|$)")
 _DEFINE = re.compile(r"\s*((?:(?:export|override)\s+)*)define\s+([^\s:+?=]+)\s*([:+?]*)=?\s*$")
+_DIRECTIVE = re.compile(r"\s*([-s]?include|export|unexport|undefine)(?:\s+|$)")
+_STRONGER = ("command line", "override", "environment override")  # than an assignment in a file
+
+
+class Assignment(Struct):
+    modifiers: str  # `export`, `override` or `private`
+    name: str
+    sign: str  # what stands before the `=`
+    text: str
+
+
+class _Condition(Struct):
+    is_else: bool
+    keyword: str  # nothing after a plain `else`
+    text: str
+
+
+class _Line:
+    """A makefile is read again for each call and each answer to a condition, so a line keeps its reading."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+
+    @functools.cached_property
+    def in_recipe(self) -> str:
+        return without(cut(self.written, 1), r"(?<=\\\n)\t")
+
+    @functools.cached_property
+    def statement(self) -> Assignment | _Condition | str:
+        text = without(self.written, r"\s*\\\n\s*", " ") if "\n" in self.written else self.written
+        text = without(without(text, r"(?<!\\)#.*"), r"\\(?=#)") if "#" in text else text
+        if not text.strip():
+            return ""
+        if found := _DEFINE.match(text):
+            return Assignment(f"{found[1]} define", found[2], found[3], "")
+        if (found := _CONDITION.match(text)) and not re.match(r"[:?+!]*=", text[found.end() :]):
+            return _Condition(bool(found[1]), found[2], strip(cut(text, found.end())))
+        return _assignment(text) or text
+
+
+def _assignment(text: str) -> Assignment | None:
+    found = _ASSIGNMENT.match(text) if "=" in text else None
+    return Assignment(found[1], found[2], found[3], cut(text, found.end())) if found else None
 
 
 @functools.lru_cache(maxsize=64)
-def _lines(text: str, _marks: tuple[Mark, ...]) -> list[tuple[str, str, str]]:
-    """Each line as it is written, as a recipe's line, and as any other."""
-    return [
-        (
-            raw,
-            without(cut(raw, 1), r"(?<=\\\n)\t"),
-            without(without(without(raw, r"\s*\\\n\s*", " "), r"(?<!\\)#.*"), r"\\(?=#)"),
-        )
-        for raw in pieces(text, r"(?:[^\\\n]+|\\[\s\S]?)+")
-    ]
+def _lines(text: str, _marks: tuple[Mark, ...]) -> list[_Line]:
+    return list(map(_Line, pieces(text, r"(?:[^\\\n]+|\\[\s\S]?)+")))
 
 
-class Rule:
-    def __init__(self) -> None:
-        self.prerequisites: list[str] = []
-        self.recipe: list[str] = []
-        self.assignments: list[str] = []  # in force while it and its prerequisites are made
-        self.stem = ""
+def _definition(lines: Iterator[_Line]) -> Iterator[str]:
+    """The lines up to `endef`."""
+    depth = 1
+    for line in lines:
+        depth += bool(_DEFINE.match(line.written)) - (line.written.split()[:1] == ["endef"])
+        if not depth:
+            return
+        yield line.written
+
+
+class Rule(Struct):
+    prerequisites: list[str] = []
+    order_only: list[str] = []  # made first, but never a reason to make the target
+    recipe: list[_Line] = []
+    assignments: list[Assignment] = []  # in force while it and its prerequisites are made
+    stem: str = ""
 
 
 class Makefile(Scope):
@@ -56,25 +104,36 @@ class Makefile(Scope):
         self.call = call
         self.rules: dict[str, Rule] = {}
         self.exported = {name for name, variable in variables.items() if variable.origin != "default"}
-        self._open_conditions: dict[tuple[str, str], None] = {}
+        self.is_whole = True  # False when it includes a file that cannot be found
+        self._open_conditions: dict[tuple[str, str], int] = {}
 
     def same(self, left: str, right: str) -> bool:
         if not is_known(left + right):
-            self._open_conditions[left, right] = None
-            if list(self._open_conditions).index((left, right)) >= MAX_OPEN_CONDITIONS:
+            number = self._open_conditions.setdefault((left, right), len(self._open_conditions))
+            if number >= MAX_OPEN_CONDITIONS:
                 left, right = unknown("a condition of the makefile", Origin.OPAQUE), "true"
         return equal(self.call.state, left, right)
 
     def is_empty(self, text: str) -> bool:
         return self.same(text, "")
 
-    def exists(self, path: str) -> bool:
-        return bool(self.call.machine.tree.kind(path))
+    def exists(self, name: str) -> bool:
+        return self.call.is_there(absolute(self.cwd, name))
+
+    def wildcard(self, pattern: str) -> list[str]:
+        if not any(sign in pattern for sign in "*?["):
+            return [pattern] if self.exists(pattern) else []
+        paths = self.call.machine.tree.glob(absolute(self.cwd, pattern))
+        start, end = "./" * pattern.startswith("./"), "/" * pattern.endswith("/")
+        paths = [path for path in paths if not end or self.call.machine.tree.kind(path) == "folder"]
+        return [
+            (path if pattern[0] == "/" else start + posixpath.relpath(path, self.cwd)) + end for path in paths
+        ]
 
     def include(self, name: str) -> bool:
         text = self.call.machine.tree.text(absolute(self.cwd, name))
         if text is not None:
-            self.call.machine.spend(1 + text.count("\n") // 4, self.call.frame)
+            self.call.machine.spend(1 + text.count("\n") // 16, self.call.frame)
             self.variables["MAKEFILE_LIST"] = Variable(f"{self.value('MAKEFILE_LIST')} {name}".strip())
             self.read(text)
         return text is not None
@@ -82,139 +141,127 @@ class Makefile(Scope):
     def read(self, text: str) -> None:
         lines = iter(_lines(text, marks_of(text)))
         branches: list[str] = []  # each is `taking`, `waiting` or `done`
-        open_rules: list[Rule] = []
-        recipe: list[str] = []
-        for raw, in_recipe, line in lines:
-            active = all(branch == "taking" for branch in branches)
-            if open_rules and raw.startswith(self.value(".RECIPEPREFIX")[:1] or "\t"):
-                self._add_recipe(open_rules, recipe, [in_recipe] if active else [])
-                continue
-            if not line.strip():
-                continue
-            if define := _DEFINE.match(line):
-                body = join(self._definition(each[0] for each in lines), "\n")
-                if active:
-                    self._assign(define[1], define[2], define[3], body)
-            elif (condition := _CONDITION.match(line)) and not _ASSIGNMENT.match(line):
-                self._branch(branches, bool(condition[1]), condition[2], cut(line, condition.end()))
-            elif active:
-                open_rules, inline = self._statement(line)
-                self._add_recipe(open_rules, recipe := [], inline)
-
-    @staticmethod
-    def _add_recipe(rules: list[Rule], recipe: list[str], lines: list[str]) -> None:
-        recipe += lines
-        for rule in rules if lines else ():
-            rule.recipe = recipe  # a later recipe replaces an earlier one
-
-    @staticmethod
-    def _definition(lines: Iterator[str]) -> Iterator[str]:
-        depth = 1
+        rules: list[Rule] = []  # those that a line of a recipe would belong to
+        recipe: list[_Line] = []
+        active, prefix = True, "\t"
         for line in lines:
-            depth += bool(_DEFINE.match(line)) - (line.split()[:1] == ["endef"])
-            if not depth:
-                return
-            yield line
+            if rules and line.written[0] == prefix:
+                if active:
+                    _extend(rules, recipe, line)
+            elif isinstance(statement := line.statement, _Condition):
+                self._branch(branches, statement)
+                active = all(branch == "taking" for branch in branches)
+            elif isinstance(statement, Assignment):
+                if statement.modifiers.endswith("define"):
+                    body = join(_definition(lines), "\n")
+                    statement = Assignment(statement.modifiers, statement.name, statement.sign, body)
+                if active:
+                    self.assign(statement)
+                    rules = []
+            elif statement and active:
+                rules, inline = self._statement(statement)
+                recipe, prefix = [], self.value(".RECIPEPREFIX")[:1] or "\t"
+                if inline is not None:
+                    _extend(rules, recipe, _Line(join((prefix, inline))))
 
-    def _branch(self, branches: list[str], is_else: bool, keyword: str, text: str) -> None:
-        before = branches.pop() if branches and (is_else or keyword == "endif") else "waiting"
-        if keyword == "endif":
+    def _branch(self, branches: list[str], condition: _Condition) -> None:
+        closes = condition.is_else or condition.keyword == "endif"
+        before = branches.pop() if branches and closes else "waiting"
+        if condition.keyword == "endif":
             return
         if before != "waiting" or any(branch != "taking" for branch in branches):
             branches.append("done")
         else:
-            branches.append("taking" if not keyword or self._holds(keyword, text.strip()) else "waiting")
+            branches.append("taking" if self._holds(condition.keyword, condition.text) else "waiting")
 
     def _holds(self, keyword: str, text: str) -> bool:
+        if not keyword:
+            return True
         if keyword.endswith("def"):
-            return self.is_empty(self.variables.get(self.expand(text), Variable("")).text) == (
-                keyword == "ifndef"
-            )
-        sides = (
-            split_arguments(text[1:-1], 2)
-            if text.startswith("(")
-            else [s[1:-1] for s in pieces(text, "'.*?'|\".*?\"")]
-        )
-        left, right = [*sides, "", ""][:2]
-        return self.same(self.expand(left.rstrip()), self.expand(right.lstrip())) == (keyword == "ifeq")
-
-    def assignment(self, line: str) -> bool:
-        if found := _ASSIGNMENT.match(line):
-            self._assign(found[1], self.expand(found[2]), found[3], cut(line, found.end()))
-        return bool(found)
-
-    def _assign(self, modifiers: str, name: str, sign: str, text: str) -> None:
-        old = self.variables.get(name)
-        self.exported |= {name} if "export" in modifiers else set()
-        if old and (sign == "?" or (old.origin == "command line" and "override" not in modifiers)):
-            return
-        if sign == "+" and old:
-            text = text if old.deferred else self.expand(text)
-            self.variables[name] = Variable(join((old.text, text), " " * bool(old.text)), old.deferred)
-        elif sign.startswith((":", "!")):
-            self.variables[name] = Variable(
-                self.shell(self.expand(text)) if sign == "!" else self.expand(text)
-            )
+            return self.is_empty(self.variable(self.expand(text)).text) == (keyword == "ifndef")
+        if text.startswith("("):
+            left, right = [*split_arguments(text[1:-1], 2), ""][:2]
+            left, right = left.rstrip(), right.lstrip()
         else:
-            self.variables[name] = Variable(text, deferred=True)
+            left, right = [*(side[1:-1] for side in re.findall("'.*?'|\".*?\"", text)), "", ""][:2]
+        return self.same(self.expand(left), self.expand(right)) == (keyword == "ifeq")
 
-    def _statement(self, line: str) -> tuple[list[Rule], list[str]]:
+    def assign(self, assignment: Assignment) -> None:
+        name, sign, text = self.expand(assignment.name), assignment.sign, assignment.text
+        old, origin = self.variable(name), "override" if "override" in assignment.modifiers else "file"
+        if "export" in assignment.modifiers:
+            self.exported.add(name)
+        is_set = old.origin != "undefined"
+        if (is_set and sign == "?") or (origin == "file" and old.origin in _STRONGER):
+            return
+        if is_set and sign == "+":
+            text = text if old.deferred else self.expand(text)
+            self.variables[name] = Variable(
+                join((old.text, text), " " * bool(old.text and text)), old.deferred, origin
+            )
+        elif sign == "!":
+            self.variables[name] = Variable(self.shell(self.expand(text)), False, origin)
+        elif sign.startswith(":"):
+            self.variables[name] = Variable(self.expand(text), False, origin)
+        else:
+            self.variables[name] = Variable(text, True, origin)
+
+    def _statement(self, line: str) -> tuple[list[Rule], str | None]:
         """The rules that the line opens, and the recipe that it holds itself."""
-        keyword, rest = line.split()[0], cut(line, line.index(line.split()[0]) + len(line.split()[0]))
-        if self.assignment(line):
-            return [], []
-        if keyword in ("include", "-include", "sinclude"):
-            for name in self.expand(rest).split():
-                self.include(name)
-        elif keyword == "export":
-            self.exported |= set(self.expand(rest).split() or ["*"])
-        elif keyword == "unexport":
-            self.exported -= set(self.expand(rest).split())
+        if directive := _DIRECTIVE.match(line):
+            self._directive(directive[1], self.expand(cut(line, directive.end())).split())
         elif (colon := outside(line, ":")) >= 0:
-            return self._rule(self.expand(cut(line, 0, colon)).rstrip("&").split(), cut(line, colon + 1))
+            return self._rule(self.expand(line[:colon]).rstrip("&").split(), cut(line, colon + 1))
         else:
             self.expand(line)
-        return [], []
+        return [], None
 
-    def _rule(self, targets: list[str], rest: str) -> tuple[list[Rule], list[str]]:
+    def _directive(self, keyword: str, names: list[str]) -> None:
+        if keyword == "export":
+            self.exported.update(names or ["*"])
+        elif keyword == "unexport":
+            self.exported.difference_update(names or ["*"])
+        elif keyword == "undefine":
+            for name in names:
+                if self.variable(name).origin not in _STRONGER:
+                    self.variables.pop(name, None)
+        else:
+            for name in names:
+                found = [self.include(path) for path in self.wildcard(name)]
+                self.is_whole &= any(found) or (is_known(name) and keyword != "include")
+
+    def _rule(self, targets: list[str], rest: str) -> tuple[list[Rule], str | None]:
         if rest.startswith(":"):  # each `::` rule is made on its own
             parts = [f"{target} #{len(self.rules)}" for target in targets]
             for target, part in zip(targets, parts, strict=True):
                 self._rule([target], "")[0][0].prerequisites.append(part)
             return self._rule(parts, cut(rest, 1))
         rules = [self.rules.setdefault(target.removeprefix("./"), Rule()) for target in targets]
-        if _ASSIGNMENT.match(rest) and ";" not in rest.partition("=")[0]:
+        if ";" not in rest.partition("=")[0] and (assignment := _assignment(rest)):
+            if assignment.sign.startswith(":"):
+                expanded = without(self.expand(assignment.text), r"\$", "$$")
+                assignment = Assignment(assignment.modifiers, assignment.name, assignment.sign, expanded)
             for rule in rules:
-                rule.assignments.append(rest)
-            return [], []
-        end = outside(rest, ";")
-        pattern, _, needed = (
-            self.expand(rest if end < 0 else cut(rest, 0, end)).replace("|", " ").rpartition(":")
-        )
+                rule.assignments.append(assignment)
+            return [], None
+        end = outside(rest, ";") if ";" in rest else -1
+        pattern, _, needed = self.expand(rest[: end if end >= 0 else None]).rpartition(":")
+        has_default = bool(self.value(".DEFAULT_GOAL"))
         for target, rule in zip(targets, rules, strict=True):
-            rule.stem = (stem(pattern.strip(), target) or "") if pattern else rule.stem
-            rule.prerequisites += [n.replace("%", rule.stem, 1) if pattern else n for n in needed.split()]
-            if not self.value(".DEFAULT_GOAL") and "%" not in target and (target[0] != "." or "/" in target):
-                self.variables[".DEFAULT_GOAL"] = Variable(target)
-        return rules, [] if end < 0 else [strip(cut(rest, end + 1))]
-
-    def rule_for(self, target: str) -> Rule | None:
-        own = self.rules.get(target.removeprefix("./"))
-        if (own and own.recipe) or self.lists(".PHONY", target):
-            return own or Rule()
-        stems = ((stem(pattern, target), rule) for pattern, rule in self.rules.items() if "%" in pattern)
-        fitting = [(found, rule) for found, rule in stems if found and rule.recipe]
-        if not fitting:
-            return own
-        combined = Rule()
-        combined.stem, general = min(fitting, key=lambda pair: len(pair[0]))
-        combined.prerequisites = [name.replace("%", combined.stem, 1) for name in general.prerequisites]
-        combined.prerequisites += own.prerequisites if own else []
-        combined.recipe, combined.assignments = (
-            general.recipe,
-            general.assignments + (own.assignments if own else []),
-        )
-        return combined
+            if pattern:
+                rule.stem = stem(pattern.strip(), target) or ""
+            usual, _, order_only = (needed.replace("%", rule.stem) if pattern else needed).partition("|")
+            rule.prerequisites += usual.split()
+            rule.order_only += order_only.split()
+            if not has_default and "%" not in target and (target[0] != "." or "/" in target):
+                self.variables[".DEFAULT_GOAL"], has_default = Variable(target), True
+        return rules, strip(cut(rest, end + 1)) if end >= 0 else None
 
     def lists(self, special: str, target: str) -> bool:
         return special in self.rules and target in self.rules[special].prerequisites
+
+
+def _extend(rules: list[Rule], recipe: list[_Line], line: _Line) -> None:
+    recipe.append(line)
+    for rule in rules:
+        rule.recipe = recipe  # a later recipe replaces an earlier one

@@ -17,7 +17,13 @@ from greenproof.formats.shell.text import (
     strip,
     unknown,
 )
-from greenproof.formats.shell.words.expansion import MAX_TEXT
+from greenproof.formats.shell.tree import absolute
+from greenproof.formats.shell.words.expansion import FROM_RUNNER, MAX_TEXT
+
+MAX_REFERENCES = 200_000
+_FUNCTION = re.compile(r"([a-z-]+)\s+")
+_PUNCTUATION = re.compile("[(){},:;]")
+_EDIT = re.compile(r"([^:]*):([^=]*)=(.*)")
 
 
 class Variable(NamedTuple):
@@ -26,11 +32,14 @@ class Variable(NamedTuple):
     origin: str = "file"
 
 
-def outside(text: str, characters: str, start: int = 0) -> int:
-    """The index of the first of the characters that no brackets enclose, or -1."""
+UNDEFINED = Variable("", origin="undefined")
+
+
+def outside(text: str, character: str) -> int:
+    """The index of the first `,`, `:` or `;` that no brackets enclose, or -1."""
     depth = 0
-    for found in re.compile(f"[(){{}}{characters}]").finditer(text, start):
-        if found[0] in characters and not depth:
+    for found in _PUNCTUATION.finditer(text):
+        if found[0] == character and not depth:
             return found.start()
         depth = max(0, depth + (found[0] in "({") - (found[0] in ")}"))
     return -1
@@ -42,6 +51,29 @@ def split_arguments(text: str, most: int) -> list[str]:
         arguments.append(cut(text, 0, comma))
         text = cut(text, comma + 1)
     return [*arguments, text]
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 0
+    for found in re.compile("[()]" if text[start] == "(" else "[{}]").finditer(text, start):
+        depth += 1 if found[0] == text[start] else -1
+        if not depth:
+            return found.start()
+    return len(text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _references(text: str) -> list[tuple[int, int, int, int]]:
+    """Where each starts, where its name or call starts and ends, and where it ends."""
+    found, position = [], 0
+    while (dollar := text.find("$", position)) >= 0:
+        if text[dollar + 1 : dollar + 2] in ("(", "{"):
+            position = _closing(text, dollar + 1) + 1
+            found.append((dollar, dollar + 2, position - 1, position))
+        else:
+            position = dollar + 2
+            found.append((dollar, dollar + 1, position, position))
+    return found
 
 
 def stem(pattern: str, word: str) -> str | None:
@@ -76,6 +108,7 @@ _PURE: dict[str, tuple[int, Callable[..., list[str]]]] = {
     "dir": (1, lambda text: [word[: word.rfind("/") + 1] or "./" for word in text.split()]),
     "notdir": (1, lambda text: [posixpath.basename(word) for word in text.split()]),
     "basename": (1, lambda text: [posixpath.splitext(word)[0] for word in text.split()]),
+    "suffix": (1, lambda text: [suffix for word in text.split() if (suffix := posixpath.splitext(word)[1])]),
     "addprefix": (2, lambda prefix, text: [join((prefix.strip(), word)) for word in pieces(text)]),
     "addsuffix": (2, lambda suffix, text: [join((word, suffix.strip())) for word in pieces(text)]),
 }
@@ -91,56 +124,51 @@ class Scope:
     def is_empty(self, text: str) -> bool:
         raise NotImplementedError
 
-    def exists(self, path: str) -> bool:
+    def wildcard(self, pattern: str) -> list[str]:
         raise NotImplementedError
 
     def read(self, text: str) -> None:
         raise NotImplementedError
 
+    def variable(self, name: str) -> Variable:
+        if name not in self.variables and FROM_RUNNER.fullmatch(name):
+            return Variable(unknown(f"${name}"), origin="environment")
+        return self.variables.get(name, UNDEFINED)
+
     def value(self, name: str) -> str:
-        variable = self.variables.get(name, Variable(""))
+        variable = self.variable(name)
         return self.expand(variable.text) if variable.deferred else variable.text
 
-    def expand(self, text: str, bound: dict[str, str] | None = None) -> str:
-        if bound:
-            outer, self.variables = (
-                self.variables,
-                self.variables | {k: Variable(v) for k, v in bound.items()},
-            )
-            result, inner, self.variables = self.expand(text), self.variables, outer
-            outer.update({name: value for name, value in inner.items() if name not in bound})
-            return result
-        parts, position = [], 0
-        while (dollar := text.find("$", position)) >= 0:
-            parts.append(cut(text, position, dollar))
-            opener, position = text[dollar + 1 : dollar + 2], dollar + 2
-            if opener in ("(", "{"):
-                position = self._closing(text, dollar + 1) + 1
-                parts.append(self._reference(cut(text, dollar + 2, position - 1)))
-            else:
-                parts.append(cut(text, dollar + 1, position) if opener == "$" else self.value(opener))
-        self.references += len(parts)
-        if self.references > 200_000 or sum(map(len, parts)) > MAX_TEXT:
-            raise TooMuch
-        return join([*parts, cut(text, position)]) if parts else text
+    def expand_with(self, bound: dict[str, str], text: str) -> str:
+        hidden = {name: self.variables[name] for name in bound if name in self.variables}
+        self.variables.update({name: Variable(value, origin="automatic") for name, value in bound.items()})
+        expanded = self.expand(text)
+        for name in bound:
+            self.variables.pop(name, None)
+        self.variables.update(hidden)
+        return expanded
 
-    @staticmethod
-    def _closing(text: str, start: int) -> int:
-        depth = 0
-        for found in re.compile("[()]" if text[start] == "(" else "[{}]").finditer(text, start):
-            depth += 1 if found[0] == text[start] else -1
-            if not depth:
-                return found.start()
-        return len(text)
+    def expand(self, text: str) -> str:
+        if "$" not in text:
+            return text
+        parts, position = [], 0
+        for start, first, last, end in _references(text):
+            body = cut(text, first, last)
+            parts += [cut(text, position, start), body if body == "$" else self._reference(body)]
+            position = end
+        self.references += len(parts)
+        if self.references > MAX_REFERENCES or sum(map(len, parts)) > MAX_TEXT:
+            raise TooMuch
+        return join([*parts, cut(text, position)])
 
     def _reference(self, body: str) -> str:
-        if call := re.match(r"([a-z-]+)\s+", body):
+        if call := _FUNCTION.match(body):
             try:
                 return self._function(call[1], cut(body, call.end()))
             except (ValueError, TypeError, LookupError):
                 return derived(f"$({body})")
         name = self.expand(body)
-        if edit := re.fullmatch(r"([^:]*):([^=]*)=(.*)", name):
+        if edit := _EDIT.fullmatch(name):
             percent = "" if "%" in edit[2] else "%"
             return join(_patsubst(percent + edit[2], percent + edit[3], self.value(edit[1])), " ")
         return self.value(name) if is_known(name) else derived(f"$({body})")
@@ -154,7 +182,6 @@ class Scope:
                 return derived(f"$({name} {text})", *arguments)
             return join(_PURE[name][1](*arguments), " ")
         text = self.expand(text)
-        paths = [posixpath.normpath(posixpath.join(self.cwd, word)) for word in text.split()]
         match name:
             case "eval":
                 self.read(text)
@@ -163,13 +190,13 @@ class Scope:
             case "strip":
                 return join(pieces(text), " ")
             case "abspath" | "realpath":
-                return " ".join(paths)
-            case "wildcard" if not re.search(r"[*?\[]", text):
-                return " ".join(
-                    word for word, path in zip(text.split(), paths, strict=True) if self.exists(path)
-                )
+                return " ".join(absolute(self.cwd, word) for word in text.split())
+            case "wildcard" if is_known(text):
+                return " ".join(path for pattern in text.split() for path in self.wildcard(pattern))
             case "origin":
-                return self.variables.get(text, Variable("", origin="undefined")).origin
+                return self.variable(text).origin
+            case "value":
+                return self.variable(text).text
             case _ if name not in ("info", "warning", "error"):
                 raise KeyError(name)
         return ""
@@ -184,14 +211,12 @@ class Scope:
         if name == "if":
             return self.expand([*arguments, ""][2 if self.is_empty(first) else 1])
         if name == "foreach":
-            return join(
-                (self.expand(arguments[2], {first: word}) for word in pieces(self.expand(arguments[1]))), " "
-            )
+            words = pieces(self.expand(arguments[1]))
+            return join([self.expand_with({first: word}, arguments[2]) for word in words], " ")
         if name == "call":
             given = [first, *map(self.expand, arguments[1:]), *[""] * 9]
-            return self.expand(
-                self.variables.get(first, Variable("")).text, {str(i): v for i, v in enumerate(given)}
-            )
+            numbered = {str(index): text for index, text in enumerate(given)}
+            return self.expand_with(numbered, self.variable(first).text)
         for argument in arguments:
             value = strip(self.expand(argument))
             if self.is_empty(value) == (name == "and"):

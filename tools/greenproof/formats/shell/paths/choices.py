@@ -19,7 +19,7 @@ def decide(state: State, relation: str, compute: Callable[..., bool], *values: s
         return compute(*values)
     question = (relation, *values)
     for choice in state.choices:
-        if choice.question == question:
+        if choice.is_answer and choice.question == question:
             return choice.answer
     if kinds == {Origin.UNSET}:
         raise Undecided(question, (compute(*(UNKNOWN.sub("", value) for value in values)),))
@@ -38,7 +38,8 @@ def equal(state: State, left: str, right: str) -> bool:
     if left == right or is_known(left):
         return left == right
     if is_known(right):
-        settled = (c.question[2] for c in state.choices if c.answer and c.question[:2] == ("is", left))
+        affirmed = (choice.question for choice in state.choices if choice.is_answer and choice.answer)
+        settled = (question[2] for question in affirmed if question[:2] == ("is", left))
         if _cannot_be(left, right) or any(is_known(value) and value != right for value in settled):
             return False
     return decide(state, "is", str.__eq__, left, right)

@@ -87,11 +87,13 @@ def _block(machine: Machine, node: sh.Block, state: State, frame: Frame) -> list
     ended: list[State] = []
     states = [state] if node.statements else [state.ending(0)]
     for statement in node.statements:
-        how = (_why_it_goes_on(each.shell.options) for each in states)
-        states = machine.then(map(State.losing, states, how), statement, frame)
+        states = [
+            each.losing(_why_it_goes_on(each.shell.options)) if each.status else each for each in states
+        ]
+        states = machine.then(states, statement, frame)
         ended += [each for each in states if each.jump]
         states = [each for each in states if not each.jump]
-    return merge(states + ended)
+    return machine.few(states + ended)
 
 
 def _chain(machine: Machine, node: sh.Chain, state: State, frame: Frame) -> list[State]:
@@ -103,7 +105,7 @@ def _chain(machine: Machine, node: sh.Chain, state: State, frame: Frame) -> list
             inner = replace(inner, after_or=(*frame.after_or, *machine.journal.since(start)))
         going = [s.losing("or") for s in states if not s.jump and bool(s.status) == (link == "||")]
         passing = [s for s in states if s.jump or bool(s.status) != (link == "||")]
-        states = merge(passing + machine.then(going, statement, inner))
+        states = machine.few(passing + machine.then(going, statement, inner))
     return states
 
 
@@ -116,7 +118,7 @@ def _if(machine: Machine, node: sh.If, state: State, frame: Frame) -> list[State
     )
     ends = machine.then((s for s in states if not s.status), node.then, after_failure if negated else frame)
     failing = (s if s.jump else s.losing("if") for s in states if s.status)
-    return merge(ends + machine.then(failing, node.otherwise, frame if negated else after_failure))
+    return machine.few(ends + machine.then(failing, node.otherwise, frame if negated else after_failure))
 
 
 def _case(machine: Machine, node: sh.Case, expander: Expander, frame: Frame) -> list[State]:

@@ -23,6 +23,7 @@ class Journal:
         self.goals, self.home = goals, home
         self.hidden = hidden  # variables that are the runner's, not the workflow's
         self.met: dict[Hashable, Command] = {}
+        self.environments: dict[Hashable, dict[str, Word]] = {}
         self.listed: dict[Command, None] = {}
         self.order: list[Argv] = []
 
@@ -40,15 +41,21 @@ class Journal:
     def since(self, start: int) -> tuple[Argv, ...]:
         return tuple(dict.fromkeys(self.order[start:]))
 
+    def environment(self, env: tuple[tuple[str, str], ...]) -> dict[str, Word]:
+        if env not in self.environments:
+            visible = (pair for pair in env if pair[0] not in self.hidden)
+            self.environments[env] = {name: word_at(value, self.home) for name, value in visible}
+        return self.environments[env]
+
     def command(self, call: Call) -> Command:
-        place, frame, env = self.site(call), call.frame, call.state.shell.env
-        key = (place, tuple(call.argv), frame.wrappers, frame.callers, call.state.shell.cwd, *env.items())
+        place, frame, env = self.site(call), call.frame, tuple(call.state.shell.env.items())
+        key = (place, tuple(call.argv), frame.wrappers, frame.callers, call.state.shell.cwd, env)
         if key not in self.met:
-            first, *rest = (word_at(word, place) for word in call.argv)
+            first, *rest = [word_at(word, place) for word in call.argv]
             self.met[key] = Command(
                 (first if first.start >= 0 else replace(first, place=place), *rest),  # as for `$(BIN)/pytest`
                 place,
-                {name: word_at(value, place) for name, value in env.items() if name not in self.hidden},
+                self.environment(env),
                 from_workspace(call.state.shell.cwd),
                 frame.wrappers,
                 frame.callers,
@@ -67,6 +74,8 @@ class Journal:
         return command
 
     def goals_of(self, call: Call) -> list[str]:
+        if not self.goals or (self.goals == (ANY_TEST,) and not matching.is_test(call.argv)):
+            return []
         layers = (*call.frame.wrappers, tuple(map(shown, call.argv)))
         options = call.state.shell.exported_value("PYTEST_ADDOPTS")
         return [

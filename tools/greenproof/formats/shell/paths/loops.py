@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from greenproof.formats.shell.grammar import syntax as sh
 from greenproof.formats.shell.paths.choices import equal
-from greenproof.formats.shell.paths.state import Frame, State, blur, merge
+from greenproof.formats.shell.paths.state import Frame, State, blur, in_order, merge
 from greenproof.formats.shell.text import UNKNOWN, Origin, caused_by, derived, unknown
 from greenproof.formats.shell.words.expansion import Expander
 
@@ -60,12 +60,13 @@ def for_each(machine: Machine, node: sh.For, expander: Expander, frame: Frame) -
 
 def _forget(state: State, before: State) -> State:
     """The next round may find a file or a service changed, so it asks its questions anew."""
-    doubts = {
-        replace(c, question=(*c.question, "")) if c.question[-1] else c
-        for c in state.choices - before.choices
-        if not c.free
-    }
-    return replace(state, choices=(before.choices & state.choices) | frozenset(sorted(doubts, key=str)[:1]))
+    doubts = in_order(choice.as_doubt() for choice in state.choices - before.choices if not choice.free)
+    return replace(state, choices=(before.choices & state.choices).union(doubts[:1]))
+
+
+def _unread(state: State, frame: Frame) -> int:
+    """How much of the loop's input is left. A loop that uses it up ends by itself."""
+    return len(state.files.get(frame.stdin or "", ""))
 
 
 def repeat(machine: Machine, node: sh.While, state: State, frame: Frame) -> list[State]:
@@ -84,10 +85,9 @@ def repeat(machine: Machine, node: sh.While, state: State, frame: Frame) -> list
                 ends = _sort_out(machine.run(node.body, tested.losing("loop"), inner), left)
                 if node.step:
                     ends = [s.ending(end.status) for end in ends for s in machine.run(node.step, end, inner)]
-                reading = any(
-                    end.files.get(frame.stdin or "") != start.files.get(frame.stdin or "") for end in ends
-                )
-                exact = reading or rounds < EXACT_ROUNDS * (1 if left or len(ends) > 1 else 50)
+                reading = any(_unread(end, frame) < _unread(start, frame) for end in ends)
+                limit = EXACT_ROUNDS * (1 if left or len(ends) > 1 else 50)
+                exact = reading or (rounds < limit and not machine.is_hurried)
                 following += [_forget(end if exact else blur(end, [start]), state) for end in ends]
         states, rounds = merge(following), rounds + 1
     return merge(left)

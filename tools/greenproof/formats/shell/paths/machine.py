@@ -20,15 +20,28 @@ from greenproof.formats.shell.tree import Tree
 from greenproof.formats.shell.words.expansion import Expander, NeedsOutput, Refused
 
 MAX_EFFORT = 30_000  # statements followed, over all paths
-MAX_PATHS, LISTING_PATHS = 32, 6  # past these, what paths differ in becomes unknown
+# How many paths are kept apart, and for how many statements. Then what paths differ in becomes unknown.
+MAX_PATHS, EXACT_EFFORT = 32, 10_000
+LISTING_PATHS, LISTING_EFFORT = 6, 300
 MAX_DEPTH = 24  # scripts and functions inside each other
 _ASSIGNED = re.compile(r"\b([A-Z_][A-Z\d_]*)\+?=|(PIPESTATUS|BASH_REMATCH)")
+_STATUS = re.compile(r"\$\{?\?|PIPESTATUS|(?i:exitcode|errorlevel)")
 _COMPARED = re.compile(r"(?:-(?:eq|ne|[gl][te])|[=<>]=?)\s+[\"']?(\d{1,3})\b|(?<![\w.$-])(\d{1,3})\s*[|)]")
 
 
 @functools.lru_cache(maxsize=512)
 def _parsed(source: str, _marks: tuple[Mark, ...]) -> sh.Statement:
     return parser.parse(source)
+
+
+@functools.lru_cache(maxsize=512)
+def _hints(source: str) -> tuple[set[str], set[int], bool]:
+    """The variables that it sets, the statuses that it may tell apart, and whether it asks for any."""
+    assigned = {name or special for name, special in _ASSIGNED.findall(source)}
+    if not _STATUS.search(source):
+        return assigned, set(), "trap" in source or "wait" in source
+    compared = sorted({int(a or b) for a, b in _COMPARED.findall(source)} - {0})[:6]
+    return assigned, {code % 256 or 1 for code in (*compared, *(n + 1 for n in compared[-1:]))}, True
 
 
 class _Pass(NamedTuple):
@@ -40,22 +53,34 @@ class _Pass(NamedTuple):
 class Machine:
     def __init__(self, tree: Tree, journal: Journal, *, only_lists: bool) -> None:
         self.tree, self.journal, self.only_lists = tree, journal, only_lists
-        self.max_paths = LISTING_PATHS if only_lists else MAX_PATHS
         self.listed_traps: set[tuple[str, bool]] = set()
         self.passes: dict[Hashable, _Pass] = {}
         self.own: set[str] = set()  # variables that the scripts set somewhere
         self.failures = {1}  # statuses worth trying for a program that fails
+        self.asks_status = False  # a script has `$?` or a trap
         self.effort = 0
+
+    @property
+    def is_hurried(self) -> bool:
+        return self.effort > (LISTING_EFFORT if self.only_lists else EXACT_EFFORT)
+
+    def failures_at(self, frame: Frame) -> list[int]:
+        """The statuses to try for a program that is no goal."""
+        if not self.only_lists:
+            return sorted(self.failures)
+        if not (frame.tested or frame.caller_tests or self.asks_status):
+            return []  # a failure that nothing asks about only cuts a path short, and adds no command
+        return [1] if self.is_hurried else sorted(self.failures)
 
     def parse(self, source: str) -> sh.Statement:
         self.notice(source)
         return _parsed(source, marks_of(source))
 
     def notice(self, source: str) -> None:
-        self.own.update(name or special for name, special in _ASSIGNED.findall(source))
-        if re.search(r"\$\{?\?|PIPESTATUS|(?i:exitcode|errorlevel)", source):
-            compared = sorted({int(a or b) for a, b in _COMPARED.findall(source)} - {0})[:6]
-            self.failures.update(code % 256 or 1 for code in (*compared, *(n + 1 for n in compared[-1:])))
+        assigned, statuses, asks_status = _hints(source)
+        self.own |= assigned
+        self.failures |= statuses
+        self.asks_status |= asks_status
 
     def spend(self, effort: int, frame: Frame) -> None:
         self.effort += effort
@@ -68,8 +93,22 @@ class Machine:
 
     def then(self, states: Iterable[State], statement: sh.Statement, frame: Frame) -> list[State]:
         """Go on with the statement on each path that is not leaving."""
-        ends = merge(end for s in states for end in ([s] if s.jump else self.run(statement, s, frame)))
-        return widen(ends) if len(ends) > self.max_paths else ends
+        ends: list[State] = []
+        for state in states:
+            ends += [state] if state.jump else self.run(statement, state, frame)
+        return self.few(ends)
+
+    def few(self, states: list[State]) -> list[State]:
+        if len(states) < 2:
+            return states
+        most = LISTING_PATHS if self.only_lists else MAX_PATHS
+        states = states if self.is_hurried else merge(states)
+        if len(states) <= most and not self.is_hurried:
+            return states
+        if len(states := widen(states, keeps_commands=True)) <= most:
+            return states
+        fewest = widen(states, keeps_commands=False)
+        return fewest if len(states) > len(fewest) + most else states
 
     def expander(self, state: State) -> Expander:
         return Expander(state, state.status, {}, self.own)
@@ -97,7 +136,7 @@ class Machine:
                     pending.append((replace(current, choices=current.choices | {choice}), outputs))
             except (Refused, re.error):
                 ends.append(current.ending(1, "exit"))
-        return merge(ends)
+        return self.few(ends)
 
     def _output(self, part: sh.Substitution, state: State, frame: Frame) -> list[tuple[State, str]]:
         options = state.shell.options
@@ -169,18 +208,33 @@ class Machine:
             tuple(arguments),
         )
         inner = replace(frame, tested=False, loops=0, in_function=False, depth=frame.depth + 1)
+        inner = replace(inner, caller_tests=frame.tested or frame.caller_tests)
+        return self.shared(
+            (id(body), shell, inner),
+            body,
+            state.ending(0),
+            lambda start: self.process(body, start, shell, inner),
+        )
+
+    def shared(
+        self, key: Hashable, body: sh.Statement, state: State, work: Callable[[State], list[State]]
+    ) -> list[State]:
+        """For a list, one pass through a body serves all the paths that differ only in how they came here."""
         if not self.only_lists:
-            return self.process(body, state.ending(0), shell, inner)
-        # One pass lists its commands for all the paths that differ only in how they came here.
-        start, order = replace(state.ending(0), choices=frozenset()), self.journal.order
-        if (key := (id(body), start, shell, inner)) in self.passes:
-            order += self.passes[key].commands
+            return work(state)
+        start, order = replace(state, choices=frozenset()), self.journal.order
+        if known := self.passes.get((key, start)):
+            order += known.commands
         else:
             first = len(order)
-            self.passes[key] = _Pass(body, self.process(body, start, shell, inner), self.journal.since(first))
-        refuted = {(choice.question, not choice.answer) for choice in state.choices}
+            known = self.passes[key, start] = _Pass(body, work(start), self.journal.since(first))
+        if not state.choices:
+            return known.ends
+        refuted = {(choice.question, not choice.answer) for choice in state.choices if choice.is_answer}
         return [
             replace(end, choices=end.choices | state.choices)
-            for end in self.passes[key].ends
-            if not any((choice.question, choice.answer) in refuted for choice in end.choices)
+            for end in known.ends
+            if not any(
+                (choice.question, choice.answer) in refuted for choice in end.choices if choice.is_answer
+            )
         ]

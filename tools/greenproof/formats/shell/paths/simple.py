@@ -79,7 +79,9 @@ def _function(call: Call, function: sh.Function) -> list[State]:
     )
     frame = replace(call.frame, in_function=True, loops=0, depth=call.frame.depth + 1)
     ends = []
-    for end in call.machine.run(function.body, start, frame):
+    for end in call.machine.shared(
+        (function, frame), function.body, start, lambda s: call.machine.run(function.body, s, frame)
+    ):
         if end.jump != "exit":
             end = end.assign({name: old for name, (old,) in end.shell.shadowed.items()})
             traps = end.shell.traps if "ERR" in end.shell.traps else end.shell.traps.updated(hidden)

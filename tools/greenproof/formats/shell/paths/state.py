@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -37,9 +39,11 @@ class Table(dict[str, V]):
 
 
 Value = str | Table[str]  # a string or an array
+_EMPTY: Table[Any] = Table()
+_TELLING = re.compile(r"pytest|unittest|docker|podman|greenproof|--(?:co|live|unguarded|re)|\w:\w")
 
 
-class Shell(Struct, frozen=True):
+class Shell(Struct, frozen=True, cache_hash=True):
     """What a subshell cannot change in its parent."""
 
     variables: Table[Value]
@@ -63,11 +67,16 @@ class Shell(Struct, frozen=True):
         return value if isinstance(value, str) else ""
 
 
-class Choice(Struct, frozen=True):
+class Choice(Struct, frozen=True, cache_hash=True):
     question: tuple[str, ...]  # a relation that starts with "is", and its operands
     answer: bool
     free: bool  # whether this answer is known to be possible
     place: Place
+    is_answer: bool = True
+
+    def as_doubt(self) -> Choice:
+        """Still a reason to doubt the path, but no answer to the question when it is asked again."""
+        return replace(self, is_answer=False)
 
 
 class State(Struct, frozen=True):
@@ -113,6 +122,7 @@ class Frame(Struct, frozen=True):
     stdin: str | None = None  # keys of `State.files`
     stdout: str | None = None
     tested: bool = False  # `set -e` does not act here
+    caller_tests: bool = False  # what runs this script does something about its failure
     wrappers: tuple[Argv, ...] = ()
     callers: tuple[Place, ...] = ()
     loop: str = ""  # the keyword of the nearest one, in this script or a caller
@@ -128,7 +138,8 @@ def _shortened(way: frozenset[Choice], other: frozenset[Choice]) -> list[frozens
     """`way` without a choice whose opposite is all that `other` adds."""
     if len(extra := other - way) != 1:
         return []
-    opposite = {c for c in way for e in extra if c.question == e.question and c.answer != e.answer}
+    (added,) = extra
+    opposite = {each for each in way if each.question == added.question and each.answer != added.answer}
     return [way - opposite] if opposite else []
 
 
@@ -145,37 +156,57 @@ def _simplest(ways: list[frozenset[Choice]]) -> list[frozenset[Choice]]:
     return kept
 
 
-def _common(tables: list[Table[Any]], identity: object) -> Table[Any]:
-    differing = {name for table in tables[1:] for name, _ in table.items() ^ tables[0].items()}
-    return tables[0].updated({name: unknown(f"${name}", Origin.OPAQUE, identity) for name in differing})
+def _common(tables: list[Table[Any]], label: str, identity: int) -> Table[Any]:
+    others = [table for table in tables if table is not tables[0]]
+    if not (differing := {name for table in others for name, _ in table.items() ^ tables[0].items()}):
+        return tables[0]
+    return tables[0].updated(
+        {name: unknown(label.format(name), Origin.OPAQUE, (name, identity)) for name in differing}
+    )
 
 
-def blur(state: State, others: list[State], identity: object = None) -> State:
+def blur(state: State, others: list[State], identity: int = 0) -> State:
     """The state, with whatever variables and files differ in the others unknown."""
-    variables = _common([each.shell.variables for each in (state, *others)], identity)
-    files = _common([each.files for each in (state, *others)], identity)
+    variables = _common([each.shell.variables for each in (state, *others)], "${}", identity)
+    files = _common([each.files for each in (state, *others)], "$(...)", identity)
     return replace(state, files=files).with_shell(variables=variables)
 
 
-def widen(states: list[State]) -> list[State]:
+def _joined(group: list[State]) -> State:
+    if len(group) == 1:
+        return group[0]
+    surest = min(group, key=lambda state: sum(not choice.free for choice in state.choices))
+    shared = frozenset.intersection(*(state.choices for state in group))
+    doubts = in_order(choice.as_doubt() for choice in surest.choices - shared if not choice.free)
+    exported = frozenset().union(*(state.shell.exported for state in group))
+    joined = blur(surest, group, hash(tuple(group))).with_shell(exported=exported)
+    return replace(joined, choices=shared.union(doubts[:1]))
+
+
+@functools.lru_cache(maxsize=256)
+def _commands_in(variables: Table[Value]) -> Table[Value]:
+    """The variables that seem to hold a part of a test command, or an image."""
+    texts = (
+        (name, value if isinstance(value, str) else " ".join(value.values()))
+        for name, value in variables.items()
+    )
+    return Table({name: variables[name] for name, text in texts if _TELLING.search(text)})
+
+
+def widen(states: list[State], *, keeps_commands: bool) -> list[State]:
     """Join the paths that agree on what decides a verdict."""
     groups: dict[Hashable, list[State]] = {}
     for state in states:
-        key = (
-            state.status,
-            state.jump,
-            state.levels,
-            state.passed,
-            frozenset(state.failed),
-            not state.opaque,
-        )
-        groups.setdefault((*key, replace(state.shell, variables=Table())), []).append(state)
-    widened = []
-    for group in groups.values():
-        surest = min(group, key=lambda state: sum(not choice.free for choice in state.choices))
-        shared = frozenset(c for c in surest.choices if not c.free or all(c in s.choices for s in group))
-        widened.append(replace(blur(surest, group, tuple(group)), choices=shared))
-    return widened
+        ending = (state.status, state.jump, state.levels)
+        goals = (state.passed, frozenset(state.failed), not state.opaque)
+        kept = _commands_in(state.shell.variables) if keeps_commands else _EMPTY
+        shell = replace(state.shell, variables=kept, exported=frozenset())
+        groups.setdefault((ending, goals, shell), []).append(state)
+    return list(map(_joined, groups.values()))
+
+
+def in_order(choices: Iterable[Choice]) -> list[Choice]:
+    return sorted(choices, key=lambda choice: (choice.place.path, choice.place.line, choice.question))
 
 
 def merge(states: Iterable[State]) -> list[State]:

@@ -289,7 +289,9 @@ def _run_in(call: Call, root: str, environment: _Environment, state: State) -> l
                 call,
                 argv=argv,
                 state=start,
-                frame=replace(programs.below(call, call.argv), recipe=""),
+                frame=replace(
+                    programs.below(call, call.argv), recipe="", tested=call.frame.tested or first[:1] == "!"
+                ),
                 written=argv[0],
             )
             for end in [] if start.status else programs.run(inner):

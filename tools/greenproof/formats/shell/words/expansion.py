@@ -15,8 +15,8 @@ from greenproof.formats.shell.text import (
     derived,
     is_known,
     join,
-    marks_of,
     pieces,
+    size_of,
     unknown,
 )
 from greenproof.formats.shell.words.arithmetic import Calculator
@@ -24,9 +24,8 @@ from greenproof.formats.shell.words.patterns import from_glob, matcher
 
 MAX_TEXT = 4 << 20
 MAX_WORDS = 2_000
-_PROVIDED = re.compile(
-    r"(GITHUB|RUNNER|ACTIONS)_\w+|HOME|PATH|USER|RANDOM|SECONDS|LINENO|E?UID|HOSTNAME|[$-]"
-)
+FROM_RUNNER = re.compile(r"(GITHUB|RUNNER|ACTIONS)_\w+|HOME|PATH|USER")
+_PROVIDED = re.compile(FROM_RUNNER.pattern + "|RANDOM|SECONDS|LINENO|E?UID|HOSTNAME|[$-]")
 _BRACES = re.compile(r"\{(?:(-?\d{1,9})\.\.(-?\d{1,9})|([^{}]*,[^{}]*))\}")
 
 
@@ -40,7 +39,7 @@ class Refused(Exception):
 
 
 def alternatives(text: str) -> list[str]:
-    if not (found := _BRACES.search(text)):
+    if "{" not in text or not (found := _BRACES.search(text)):
         return [text]
     if found[3] is None:
         first, last = int(found[1]), int(found[2])
@@ -65,10 +64,13 @@ class Expander:
             return shell.arguments[int(name)] if int(name) < len(shell.arguments) else None
         if name in ("@", "*"):
             return Table({str(index): value for index, value in enumerate(shell.arguments[1:])})
-        special = {"?": self.status, "#": len(shell.arguments) - 1, "!": len(shell.jobs), "PWD": shell.cwd}
-        if name in special:
-            return str(special[name])
-        return shell.variables.get(name, unknown(f"${name}") if _PROVIDED.fullmatch(name) else None)
+        if name in ("?", "#", "!"):
+            return str({"?": self.status, "#": len(shell.arguments) - 1, "!": len(shell.jobs)}[name])
+        if name == "PWD":
+            return shell.cwd
+        if name not in shell.variables and _PROVIDED.fullmatch(name):
+            return unknown(f"${name}")
+        return shell.variables.get(name)
 
     def scalar(self, name: str) -> str:
         value = self.stored(name)
@@ -186,7 +188,7 @@ class Expander:
                 segments.append((caused_by(self.outputs[id(part)], part.written), part.quoted))
             else:
                 raise NeedsOutput(part)
-        if sum(len(each[0]) + 200 * len(marks_of(each[0])) for each in segments if each) > MAX_TEXT:
+        if len(segments) > 1 and sum(size_of(each[0]) for each in segments if each) > MAX_TEXT:
             raise TooMuch
         return segments
 
@@ -195,7 +197,9 @@ class Expander:
         return value if isinstance(value, str) else " \t\n"
 
     def text(self, word: sh.Parts) -> str:
-        return join(segment[0] if segment else " " for segment in self._segments(word))
+        if len(word) == 1 and isinstance(word[0], sh.Literal):
+            return word[0].text
+        return join([segment[0] if segment else " " for segment in self._segments(word)])
 
     def pattern(self, word: sh.Parts, *, is_regex: bool = False) -> str:
         """As a regular expression, in which what is quoted stands for itself."""
@@ -205,10 +209,13 @@ class Expander:
         return text if is_regex else from_glob(text)
 
     def _split(self, word: sh.Parts) -> list[str]:
+        segments = self._segments(word)
+        if all(segment and segment[1] for segment in segments):  # nothing in it can be split
+            return [join([segment[0] for segment in segments if segment])] if segments else []
         fields: list[list[str]] = [[]]
         separators = self.separators()
         tokens = f"[{re.escape(separators)}]|[^{re.escape(separators)}]+" if separators else "(?s).+"
-        for segment in self._segments(word):
+        for segment in segments:
             if segment is None:
                 fields.append([])
             elif segment[1]:
