@@ -88,6 +88,72 @@ WAITS = """
         time.sleep(1)
 """
 
+COMPUTED_WAITS = """
+    import os, random
+    from datetime import timedelta
+    from app.settings import TTL
+
+    def pause(seconds, extra=0):
+        time.sleep(seconds)  # real-wait
+        time.sleep(extra)
+
+    class Slow:
+        def __init__(self, delay=0, lag=0):
+            self.delay, self.lag = delay, lag
+            self.wait = delay
+        def run(self):
+            time.sleep(self.wait)  # real-wait
+            time.sleep(self.lag)
+
+    @pytest.mark.parametrize("none, some", [(0, 0), pytest.param(0, 0.2)])
+    def test_computed(cache, none, some, loop):
+        pause(2)
+        time.sleep(some)  # real-wait
+        time.sleep(none)
+        time.sleep(TTL)  # real-wait
+        time.sleep(cache.ttl + 0.1)  # real-wait
+        time.sleep(cache.ttl * 2)
+        time.sleep(1 - cache.age)
+        time.sleep(max(0, cache.age))
+        time.sleep(random.uniform(0, 0.5))  # real-wait
+        time.sleep(float(os.getenv("SETTLE", "0.5")))  # real-wait
+        time.sleep(timedelta(milliseconds=50).total_seconds())  # real-wait
+        loop.run_in_executor(None, time.sleep, 1)  # real-wait
+        for attempt in range(3):
+            time.sleep(0.1 * 2**attempt)  # real-wait
+        assert Slow(0.1)
+"""
+
+POLLING = """
+    async def test_polls_and_gives_up(server):
+        deadline = time.monotonic() + 5
+        while not server.ready and time.monotonic() < deadline:
+            time.sleep(0.01)
+        while not server.ready:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        for _ in range(50):
+            try:
+                server.ping()
+                break
+            except OSError:
+                time.sleep(0.1)
+        async with asyncio.timeout(5):
+            while not server.ready:
+                await asyncio.sleep(0.01)
+
+    def test_loops_that_only_wait(server):
+        while not server.ready:
+            time.sleep(0.01)  # real-wait
+        while time.monotonic() < server.start + 5:
+            time.sleep(0.01)  # real-wait
+        for step in range(50):
+            if step > 20:
+                break
+            assert server.ping()
+            time.sleep(0.1)  # real-wait
+"""
+
 PATCHED_WAITS = """
     from time import *
 
@@ -499,6 +565,24 @@ SILENT = """
     def test_callback():
         run(then=fine)
 
+    class Handler:
+        def on_request(self, request):
+            assert request
+
+    def test_callbacks_in_other_forms():
+        run(Handler)
+
+    def test_callback_in_a_table():
+        run({"done": fine})
+
+    def test_callback_of_a_library():
+        from library import invoke_and_assert
+        run(invoke_and_assert, 1)
+
+    def test_runs_a_test_of_the_docs():
+        from docs.tour import test_tour as tour
+        tour()
+
     def test_checker_object(checker):
         checker.same(run())
 
@@ -548,6 +632,7 @@ SUPPORT = {
         def build(*parts):
             return parts
     """,
+    "app/settings.py": "TTL = 2",
     "tests/deeper.py": "def compare(x):\n    assert x\n",
     "tests/conftest.py": """
         import pytest
@@ -573,6 +658,8 @@ SUPPORT = {
 }
 CASES = {
     "waits": WAITS,
+    "computed_waits": COMPUTED_WAITS,
+    "polling": POLLING,
     "patched_waits": PATCHED_WAITS,
     "always_true": ALWAYS_TRUE,
     "swallowed": SWALLOWED,

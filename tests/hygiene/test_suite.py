@@ -23,6 +23,8 @@ def ini(line):
         ("tests/data/test_loader.py", WAITS, {}),
         ("tests/integration/test_db.py", WAITS, ini("addopts = --ignore tests/integration")),
         ("tests/integration/test_db.py", WAITS, ini("testpaths = tests/unit")),
+        ("t/smoke/test_db.py", WAITS, ini("testpaths = tests") | {"t/smoke/conftest.py": ""}),
+        ("app/plugin.py", HELPER, ini("addopts = -p app.plugin")),
         ("tests/util.py", HELPER, {"tests/test_b.py": "import util\n" + GOOD}),
         ("tests/kit/__init__.py", HELPER, {"tests/test_b.py": "from .kit import settle\n" + GOOD}),
         ("tests/plugin.py", HELPER, {"conftest.py": "pytest_plugins = ['tests.plugin']"}),

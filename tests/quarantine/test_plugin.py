@@ -155,10 +155,12 @@ def test_a_second_pytest_in_one_run_cannot_pass_what_the_first_failed(repo):
             assert subprocess.call(["pytest", "-k", "flaky"], env=os.environ | {"PYTEST_SECOND": "1"}) == 0
     """
     repo.write({"greenproof.toml": "", "tests/test_a.py": source})
-    result = repo.sh("pytest || PYTEST_SECOND=1 pytest --lf", UNISOLATED | {"GREENPROOF_RUN": str(repo.home)})
+    command = "pytest || PYTEST_SECOND=1 pytest --lf -p pytest_rerunfailures --reruns 1"
+    result = repo.sh(command, UNISOLATED | {"GREENPROOF_RUN": str(repo.home)})
     first, second = read_sessions(repo.home)
     assert (result.code, first.outcomes["tests/test_a.py::test_nested"]) == (1, "passed")
     assert second.failures[TEST].passed_later
+    assert (first.retry_options, second.retry_options) == ([], ["--reruns"])
 
 
 def test_add_needs_only_a_reason_after_a_failure_and_its_repro_fails(repo):

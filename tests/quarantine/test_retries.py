@@ -95,6 +95,15 @@ FILES = {
         "import pytest\ndef hook(item):\n    item.add_marker(pytest.mark.flaky(reruns=2))",
         3,
     ),
+    "i/conftest.py": ("def pytest_configure(config):\n    config.option.reruns = 2", 2),
+    "j/conftest.py": (
+        "def pytest_configure(c):\n    setattr(c.option, 'retries', n)\n    c.option.reruns = 0",
+        2,
+    ),
+    "k/conftest.py": (
+        "def pytest_itemcollected(item):\n    item.add_marker('flaky')\n    client.retries = 2",
+        2,
+    ),
     "other/greenproof.toml": ("", 0),
     "other/pytest.ini": ("[pytest]\nreruns = 2", 0),
     ".gitlab-ci.yml": (

@@ -138,3 +138,34 @@ def test_a_run_shows_a_parameter_that_is_gone(repo):
     [finding] = check(repo, entries, session({OK: "passed", f"{TEST}[new]": "passed"})).findings
     assert (finding["rule"], finding["line"]) == ("quarantine/unknown-test", 3)
     assert f"`{TEST}[new]`" in finding["fix"]
+
+
+@pytest.mark.parametrize(("outcome", "count"), [("passed", 0), ("xfailed", 1), ("xpassed", 1)])
+def test_an_xfail_for_another_system_counts_where_a_run_had_it(repo, outcome, count):
+    source = "import sys, pytest\n@pytest.mark.xfail(sys.platform == 'win32')\ndef test_flaky(x): ..."
+    result = check(repo, {A: source}, session({f"{TEST}[1]": outcome}))
+    assert found(result) == [f"unlisted-xfail {A}:2"] * count
+
+
+@pytest.mark.parametrize("files", [{}, {"pytest.ini": "[pytest]\naddopts = --reruns 2"}])
+def test_retries_that_were_on_in_a_run_are_one_finding(repo, files):
+    assert check(repo, files, session(retry_options=["--reruns"])).rules == ["quarantine/retry"]
+
+
+def test_tests_that_pytest_never_sees(repo):
+    source = """
+        def test_ok(): assert 0
+        def test_ok(): assert 1
+        class TestOff:
+            __test__ = False
+            def test_a(self): ...
+        class TestBase:
+            __test__ = False
+            def test_a(self): ...
+    """
+    files = {
+        A: source,
+        "tests/test_b.py": "from test_a import TestBase\nclass Real(TestBase): __test__ = True",
+    }
+    result = check(repo, files, session({OK: "passed", "tests/test_b.py::Real::test_a": "passed"}))
+    assert found(result) == [f"never-run {A}:1", f"never-run {A}:5"]

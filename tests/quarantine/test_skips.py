@@ -9,7 +9,9 @@ HEAD = "import os, sys, unittest, pytest\n"
 MARKS = """
     from pytest import mark as m
     from unittest import SkipTest, skipIf
-    from marks import broken, on_windows
+    import marks
+    from marks import broken, on_windows, later, stubborn, WINDOWS, SOMETIMES, SWITCHED
+    from app.flags import *
     from tenacity import retry
     OFF, ON = False, True
     DISABLED = True
@@ -35,11 +37,23 @@ MARKS = """
     async def test_alias(): ...
     @broken  # unlisted-skip
     def test_imported_alias(): ...
+    @m.skipif(marks.BROKEN, reason="")  # unlisted-skip
+    @m.skipif(not READY, reason="")  # unlisted-skip
+    @m.skipif(marks.Flags.MODE in ("a", "b"), reason="")  # unlisted-skip
+    @m.skipif(not marks.is_mended(), reason="")  # unlisted-skip
+    @later("why")  # unlisted-skip
+    @stubborn(3)  # retry
+    def test_imported(): ...
+    def test_local_constant():
+        ready = False
+        if not ready: pytest.skip()  # unlisted-skip
     @m.xfail(run=False, strict=True)  # unlisted-skip
     def test_not_run(): ...
     @loose(reason="")  # unlisted-xfail
     def test_xfail(): ...
-    @m.xfail(sys.platform == "win32", strict=False)  # unlisted-xfail
+    @m.xfail(sys.platform == "linux", strict=False)  # unlisted-xfail
+    @m.xfail(os.getenv("CI") or WINDOWS, reason="")  # unlisted-xfail
+    @m.xfail(sys.version_info >= (3, 13), reason="")  # unlisted-xfail
     def test_xfail_somewhere(): ...
     @m.parametrize("x", [pytest.param(1, marks=m.skip)])  # unlisted-skip
     def test_parameter(x): ...
@@ -68,6 +82,13 @@ MARKS = """
         pytestmark = [m.slow, m.skip]  # unlisted-skip
         def test_a(self): ...
         def test_b(self): ...
+    class TestAdded:
+        pytestmark = [m.slow] + [off]  # unlisted-skip
+        pytestmark.append(m.skip)  # unlisted-skip
+        def test_a(self): ...
+    class StorageMixin:
+        @m.skip  # unlisted-skip
+        def test_a(self): ...
     class TestSetUp:
         @pytest.fixture(autouse=True)
         def never(self): pytest.skip()  # unlisted-skip
@@ -87,6 +108,11 @@ MARKS = """
     @m.flaky(reruns=0)
     @m.retry
     @on_windows
+    @m.skipif(SOMETIMES, reason="")
+    @m.skipif(SWITCHED, reason="")
+    @m.skipif(WINDOWS, reason="")
+    @m.xfail(WINDOWS or sys.version_info[:2] < (3, 10), reason="")
+    @(m.xfail if os.name == "nt" else m.slow)
     @(m.skip if os.name else m.slow)
     @m.parametrize("x", [pytest.param(1, marks=m.skip) if os.name else 1])
     def test_harmless(x):
@@ -106,14 +132,36 @@ MARKS = """
     def helper(): pytest.skip()
 """
 HELPER = """
-    import os, pytest
+    import os, sys, pytest
+    BROKEN = SWITCHED = SOMETIMES = True
+    WINDOWS = sys.platform.startswith("win")
+    class Flags: MODE = "a"
+    def is_mended(): return False
+    def later(why): return pytest.mark.skip(reason=why)
+    def probe():
+        global SOMETIMES
+        SOMETIMES = False
+    def stubborn(times):
+        def wrap(test):
+            def again():
+                for _ in range(times):
+                    try: return test()
+                    except AssertionError: pass
+            return again
+        return wrap
     broken = pytest.mark.skip(reason="")
     on_windows = pytest.mark.skipif(os.name == "nt", reason="")
 """
+SUPPORT = {
+    "tests/marks.py": HELPER,
+    "app/flags.py": "from .built import READY",
+    "app/built.py": "READY = False",
+    "conftest.py": "import marks\nmarks.SWITCHED = input()",
+}
 
 
 def check(repo, source, files=None):
-    repo.write({"tests/test_a.py": HEAD + dedent(source), "tests/marks.py": HELPER} | (files or {}))
+    repo.write(SUPPORT | {"tests/test_a.py": HEAD + dedent(source)} | (files or {}))
     return repo.check("quarantine", "--static")
 
 
@@ -122,6 +170,11 @@ def test_each_way_to_mark_a_test_off(repo):
     wanted = [f"{line.split('  # ')[1]} tests/test_a.py:{number}" for number, line in lines if "  # " in line]
     assert found(check(repo, MARKS)) == wanted
     assert found(repo.check("quarantine", "--static")) == wanted  # from the cache
+
+
+def test_the_cache_follows_an_imported_constant(repo):
+    source = "from app.flags import READY\n@pytest.mark.skipif(not READY, reason='')\ndef test_a(): ..."
+    assert [check(repo, source, {"app/built.py": f"READY = {on}"}).code for on in (True, False)] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -193,11 +246,20 @@ def test_skips_that_are_not_on_a_test_that_a_bare_pytest_collects(repo):
         "tests/fixtures/test_a.py": skipped,
         "tests/unit/conftest.py": fixture.format("(autouse=True)"),
         "tests/unit/test_used.py": fixture.format("") + "def test_a(db): ...",
+        "tests/unit/taken/conftest.py": fixture.format(""),
+        "tests/unit/taken/test_a.py": "def test_a(client, db): ...",
+        "tests/unit/overridden/conftest.py": fixture.format(""),
+        "tests/unit/overridden/test_a.py": "@fixture\ndef db(): ...\ndef test_a(db): ...",
+        "tests/unit/test_inherits.py": "from base import A",
+        "tests/unit/base.py": skipped,
         "tests/unit/test_unused.py": fixture.format("") + "def test_a(): ...",
         "tests/unit/test_alias.py": "from tenacity import retry as again\n@again\ndef test_a(): ...",
     }
     assert {f["path"] for f in repo.write(files).check("quarantine", "--static").findings} == {
         "shop/tests.py",
         "tests/integration/test_a.py",
-        *(f"tests/unit/{name}.py" for name in ("conftest", "test_used", "test_alias")),
+        *(
+            f"tests/unit/{name}.py"
+            for name in ("conftest", "taken/conftest", "base", "test_used", "test_alias")
+        ),
     }

@@ -35,6 +35,7 @@ class Session(Struct, omit_defaults=True):
     revision: str = ""  # the commit, and `+digest` of the changes that were not committed
     hash_seed: int | None = None
     seed_options: list[str] = []  # of plugins that shuffle, such as `--randomly-seed=7`
+    retry_options: list[str] = []  # of plugins that retry, such as `--reruns`, however they were set
     failures: dict[str, Failure] = {}
     orders: dict[str, list[str]] = {}  # what each xdist worker with a failure ran
     stopped_early: bool = False  # by -x, an interrupt or an error in collection

@@ -1,6 +1,8 @@
 """A project's pytest settings, and which of its files are tests."""
 
+import contextlib
 import fnmatch
+import functools
 import posixpath
 import re
 import shlex
@@ -23,13 +25,7 @@ CONFIG_FILES = (
     "tox.ini",
     "setup.cfg",
 )
-TEST_FOLDERS = frozenset({"test", "tests"})
 _NOT_ENTERED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
-LIKE_TEST_FOLDER = re.compile(r"(^|/)(tests?|testing|e2e|\w+_tests?|tests_\w+)/")
-SAMPLE_FOLDER = re.compile(
-    r"(^|[/_-])(fixture|(test)?data|sample|example|template|snapshot|resource|asset|corpus|case|script)s?"
-    r"([_-]\w+)?/|\{\{"
-)
 
 
 class Naming(Struct, frozen=True):
@@ -40,10 +36,11 @@ class Naming(Struct, frozen=True):
 
 
 def is_named(name: str, patterns: tuple[str, ...]) -> bool:
-    return name.startswith(patterns) or any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+    globs = (pattern for pattern in patterns if not pattern.isidentifier())
+    return name.startswith(patterns) or any(fnmatch.fnmatchcase(name, glob) for glob in globs)
 
 
-class PytestConfig(Struct, frozen=True):
+class PytestConfig(Struct, dict=True):
     path: str | None = None
     options: dict[str, Any] = {}
 
@@ -54,7 +51,7 @@ class PytestConfig(Struct, frozen=True):
         except ValueError as error:
             raise Unjudged(f"`{key}` cannot be split into words: {error}", Place(self.path or "")) from None
 
-    @property
+    @functools.cached_property
     def naming(self) -> Naming:
         classes, functions = self.words("python_classes", "Test"), self.words("python_functions", "test")
         return Naming(tuple(classes), tuple(functions))
@@ -65,8 +62,12 @@ def _toml_options(path: str, text: str) -> dict[str, Any] | None:
         document = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
         raise Unjudged(f"invalid TOML: {error.msg}", Place(path, error.lineno, error.colno)) from None
-    table = (document.get("tool", {}) if path.endswith("pyproject.toml") else document).get("pytest")
-    return table.get("ini_options", table) if isinstance(table, dict) else None
+    except RecursionError:
+        raise Unjudged("is nested too deeply", Place(path)) from None
+    match document.get("tool") if path.endswith("pyproject.toml") else document:
+        case {"pytest": {"ini_options": dict() as options}} | {"pytest": dict() as options}:
+            return options
+    return None
 
 
 def _ini_options(path: str, text: str) -> dict[str, Any] | None:
@@ -92,6 +93,35 @@ def pytest_config(project: Project, folder: str = "") -> PytestConfig:
     return PytestConfig()
 
 
+def folders_of(path: str) -> list[str]:
+    """`a/b` and `a` for `a/b/c.py`."""
+    parts = path.split("/")
+    return ["/".join(parts[:end]) for end in range(len(parts) - 1, 0, -1)]
+
+
+def folders_with(project: Project, names: tuple[str, ...]) -> set[str]:
+    """Those below the root."""
+    ends = tuple(f"/{name}" for name in names)
+    return {posixpath.dirname(path) for path in project.files if path.endswith(ends)}
+
+
+@once
+def pytest_configs(project: Project) -> dict[str, PytestConfig]:
+    """By folder: the project's, and those of the packages in it."""
+    configs = {"": pytest_config(project)}
+    for folder in sorted(folders_with(project, CONFIG_FILES)):
+        # Test data can be broken on purpose. pytest refuses to start with it, so it hides nothing.
+        with contextlib.suppress(Unjudged):
+            if (config := pytest_config(project, folder)).path:
+                configs[folder] = config
+    return configs
+
+
+def config_for(project: Project, path: str) -> PytestConfig:
+    configs = pytest_configs(project)
+    return next(configs[folder] for folder in [*folders_of(path), ""] if folder in configs)
+
+
 def is_test_module(project: Project, path: str) -> bool:
     """Whether pytest would collect tests from a file of this name."""
     return path.endswith(".py") and _module_pattern(project).match(f"/{path}") is not None
@@ -108,10 +138,6 @@ def _module_pattern(project: Project) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, patterns)) or "(?!)")
 
 
-def is_unittest_module(path: str) -> bool:
-    return path.endswith(".py") and posixpath.basename(path).startswith("test")
-
-
 @once
 def is_entered(project: Project, folder: str) -> bool:
     """Whether `norecursedirs` lets pytest into the folder."""
@@ -124,15 +150,6 @@ def is_entered(project: Project, folder: str) -> bool:
         fnmatch.fnmatch(f"/{folder}", f"*/{p}") if "/" in p else fnmatch.fnmatch(name, p) for p in patterns
     )
     return not any(matches) and is_entered(project, parent)
-
-
-def is_run_by_name(path: str) -> bool:
-    """A folder of tests that a bare `pytest` leaves out is still run, unless it holds samples."""
-    return bool(LIKE_TEST_FOLDER.search(path) and not SAMPLE_FOLDER.search(path))
-
-
-def in_test_folder(path: str) -> bool:
-    return not TEST_FOLDERS.isdisjoint(posixpath.dirname(path).split("/"))
 
 
 @once

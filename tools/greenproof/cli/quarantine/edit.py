@@ -21,8 +21,8 @@ from greenproof.guards.quarantine.defaults import (
     short_commit,
 )
 from greenproof.guards.quarantine.history import recent_sessions
+from greenproof.guards.quarantine.ids import known_ids, missing_tests, nearest_id
 from greenproof.guards.quarantine.reruns import collected_ids, repeats
-from greenproof.guards.quarantine.suite import known_ids, missing_tests, nearest_id
 from greenproof.report.terminal import printable
 
 

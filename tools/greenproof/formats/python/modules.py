@@ -4,6 +4,10 @@ import posixpath
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
+
+from greenproof.core.files import read_bytes
+from greenproof.core.finding import Unjudged
 
 # A project may have files of these names, and its imports still mean the installed package.
 _NEVER_LOCAL = frozenset({*sys.stdlib_module_names, "pytest", "testcontainers"})
@@ -43,19 +47,38 @@ class ModuleIndex:
         """The modules and packages of this name, in any folder."""
         return self._by_name.get(name, [])
 
-    def find(self, importer: str, name: str) -> str | None:
-        """The nearest file that fits. A folder on `sys.path` is not itself a package."""
-        if not may_be_local(name):
-            return None
+    def matching(self, importer: str, name: str) -> list[str]:
+        """Every file that has this name under some `sys.path`."""
         paths = self.named(last_part(importer, name))
         if name.startswith("."):
-            paths = [path for path in paths if _stem(path) == _absolute(importer, name)]
-        else:
-            tail = "/" + name.replace(".", "/")
-            paths = [path for path in paths if self._is_importable_as(_stem(path), tail)]
-        return max(paths, key=lambda path: _shared_length(path, importer), default=None)
+            return [path for path in paths if _stem(path) == _absolute(importer, name)]
+        return [path for path in paths if _stem(path).endswith("/" + name.replace(".", "/"))]
 
-    def _is_importable_as(self, stem: str, tail: str) -> bool:
-        return stem == tail or (
-            stem.endswith(tail) and f"{stem[1 : -len(tail)]}/__init__.py" not in self.paths
-        )
+    def find(self, importer: str, name: str) -> str | None:
+        """The nearest file that fits."""
+        paths = self.matching(importer, name) if may_be_local(name) else []
+        fitting = (path for path in paths if name.startswith(".") or self._may_be_on_path(path, name))
+        return max(fitting, key=lambda path: _shared_length(path, importer), default=None)
+
+    def _may_be_on_path(self, path: str, name: str) -> bool:
+        """A folder on `sys.path` is not itself a package, unless it is a test folder."""
+        folder = _stem(path)[1 : -len(name) - 1]
+        return f"{folder}/__init__.py" not in self.paths or posixpath.basename(folder) in ("test", "tests")
+
+
+class Sources(ModuleIndex):
+    """An index that also reads the files. Unlike a project, it can be sent to another process."""
+
+    def __init__(self, root: Path, paths: Iterable[str]) -> None:
+        super().__init__(paths)
+        self._root = root
+        self._data: dict[str, bytes] = {}
+
+    def data(self, path: str) -> bytes:
+        """Empty for a file that cannot be read, about which nothing is then known."""
+        if path not in self._data:
+            try:
+                self._data[path] = read_bytes(self._root, path)
+            except Unjudged:
+                self._data[path] = b""
+        return self._data[path]

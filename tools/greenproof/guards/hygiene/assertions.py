@@ -4,9 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
+from greenproof.formats.python.scopes import Scope, listed_once
 from greenproof.formats.python.source import last_name
-from greenproof.guards.hygiene.scanned import Lead
-from greenproof.guards.hygiene.scopes import Scope, listed_once
+from greenproof.guards.hygiene.facts import Reference
 
 # These raise an exception that `except Exception` does not catch.
 PYTEST_FAILURES = frozenset({"pytest.fail", "pytest.raises", "pytest.warns", "pytest.deprecated_call"})
@@ -17,6 +17,8 @@ _CHECKING_NAME = re.compile(
     r"|^(fail|raises|warns|deprecated_call|Raises(Group|Exc)|raise_for_status|benchmark|ExpectLog|Script"
     r"|AsyncScript|wait_for|fail_after|ScriptedTransport|ok_|eq_)$"
 )
+_CHECKING_CALLBACK = re.compile(r"(^|_)assert|^_*(check|verify)_")
+_SURE = Reference("a check", True)  # no function has this name
 _UNITTEST_PLUMBING = frozenset(
     {"subTest", "addCleanup", "addAsyncCleanup", "enterContext", "enterAsyncContext", "id", "settings"}
 )
@@ -56,14 +58,14 @@ def failures(scope: Scope) -> Iterator[ast.stmt | ast.expr]:
 
 def asserts_directly(function: Scope) -> bool:
     """A `raise` counts in the function itself. In a nested one it is more often a fake's fault."""
-    if function.raises or assertions(function):
+    if function.asserts or function.raises or assertions(function):
         return True
     used = {read.id for scope in function.with_nested() for read in scope.reads}
     reached = (c for c in function.children if c.name in used or c.decorators or not c.is_function)
     return any(assertions(scope) for child in reached for scope in child.with_nested())
 
 
-def _lead(scope: Scope, node: ast.expr) -> Lead:
+def _reference(scope: Scope, node: ast.expr) -> Reference:
     if isinstance(node, ast.Name) and isinstance(
         bound := [None, *scope.lookup(node.id)[1]][-1], ast.Attribute
     ):
@@ -72,8 +74,12 @@ def _lead(scope: Scope, node: ast.expr) -> Lead:
     if isinstance(node, ast.Name):
         name = min(scope.meanings(node), default=name).rpartition(".")[2]
     owner = last_name(node.value) if isinstance(node, ast.Attribute) else ""
+    if owner == "super" and name == scope.name:
+        return Reference(f"inherited {name}", True)
+    if isinstance(node, ast.Name) and name.startswith("test_") and scope.meanings(node):
+        return Reference(name, True)  # a test that is imported from the docs, say
     inherited = owner in ("self", "super") and name not in _UNITTEST_PLUMBING
-    return Lead(name, inherited or _CHECKING_NAME.search(name) is not None)
+    return Reference(name, inherited or _CHECKING_NAME.search(name) is not None)
 
 
 def _asks_to_fail(call: ast.Call) -> bool:
@@ -84,22 +90,43 @@ def _asks_to_fail(call: ast.Call) -> bool:
     return any(k.arg == "check" and getattr(k.value, "value", None) is True for k in call.keywords)
 
 
-def leads(function: Scope) -> list[Lead]:
+def _is_from_an_assertion_library(scope: Scope, node: ast.expr) -> bool:
+    """As with `expect(page).to_have_title(...)`, or a method of `assertions.Template(...)`."""
+    if isinstance(node, ast.Name) and isinstance(bound := [None, *scope.lookup(node.id)[1]][-1], ast.Call):
+        return any("assert" in name for name in scope.meanings(bound.func))
+    return False
+
+
+def _references_in(scope: Scope) -> Iterator[Reference]:
+    yield from (_reference(scope, node) for node in scope.decorators if not isinstance(node, ast.Call))
+    for read in scope.reads:  # a callback, wherever it is put
+        owner, bindings = scope.lookup(read.id)
+        if not owner.parent or read.id in owner.parameters or isinstance(bindings[-1], str):
+            name = _reference(scope, read).name
+            yield Reference(
+                name, _CHECKING_CALLBACK.search(name) is not None and read.id not in owner.parameters
+            )
+    for call in scope.calls:
+        yield _reference(scope, call.func)
+        if isinstance(call.func, ast.Attribute):
+            holder = last_name(call.func.value)
+            if _CHECKING_NAME.search(holder):
+                yield Reference(holder, True)
+            if _is_from_an_assertion_library(scope, call.func.value):
+                yield _SURE
+        for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
+            if isinstance(argument, ast.Attribute):
+                yield Reference(argument.attr, argument.attr.startswith("assert"))
+            elif last_name(call) == "usefixtures" and isinstance(argument, ast.Constant):
+                yield Reference(f"fixture {argument.value!s}", False)
+        if _asks_to_fail(call):
+            yield _SURE
+    for _, value in scope.stored:  # as in `send.side_effect = self.check_request`
+        yield from [Reference(value.attr, False)] if isinstance(value, ast.Attribute) else ()
+
+
+def references(function: Scope) -> list[Reference]:
     """The fixtures that a function takes, what it calls, and what it hands to others to call."""
-    found = [Lead(f"fixture {name}", name in _CHECKING_FIXTURES) for name in function.parameters]
-    for scope in function.with_nested():
-        found += (_lead(scope, node) for node in scope.decorators if not isinstance(node, ast.Call))
-        for call in scope.calls:
-            found.append(_lead(scope, call.func))
-            if isinstance(call.func, ast.Attribute) and _CHECKING_NAME.search(
-                owner := last_name(call.func.value)
-            ):
-                found.append(Lead(owner, True))
-            for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-                if isinstance(argument, ast.Name | ast.Attribute):
-                    found.append(Lead(name := _lead(scope, argument).name, name.startswith("assert")))
-                elif last_name(call) == "usefixtures" and isinstance(argument, ast.Constant):
-                    found.append(Lead(f"fixture {argument.value!s}", False))
-            if _asks_to_fail(call):
-                found.append(Lead("an option", True))
-    return [lead for lead in dict.fromkeys(found) if lead.name]
+    found = [Reference(f"fixture {name}", name in _CHECKING_FIXTURES) for name in function.parameters]
+    found += (reference for scope in function.with_nested() for reference in _references_in(scope))
+    return [reference for reference in dict.fromkeys(found) if reference.name]

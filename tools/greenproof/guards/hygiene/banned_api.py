@@ -6,13 +6,13 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from greenproof.core.files import decode
 from greenproof.core.finding import Place, Problem, Unjudged
+from greenproof.formats.python.scopes import Scope
 from greenproof.formats.python.source import last_name, parse_python, place_of
-from greenproof.guards.hygiene.scopes import Binding, Scope
 
 Hit = tuple[str, Place]
 _ISOLATED = ("--isolated", "--ignore-noqa", "--no-cache", "--no-fix", "--exit-zero", "--output-format=json")
@@ -60,14 +60,14 @@ def _absolute(path: str, node: ast.ImportFrom) -> str:
     return ".".join(filter(None, [*package, node.module]))
 
 
-def _escapes_ruff(bindings: list[Binding], node: ast.expr) -> bool:
+def _escapes_ruff(bindings: Sequence[object], node: ast.expr) -> bool:
     """For `now = datetime.now`, ruff has found the assignment. For `D = datetime`, it has found nothing."""
     return not bindings or (isinstance(bindings[-1], ast.expr) and isinstance(node, ast.Attribute))
 
 
 def _unresolved_uses(path: str, tree: ast.Module) -> Iterator[tuple[ast.expr | ast.stmt, set[str]]]:
     """Builtins, `import *`, aliases by assignment, imports by a string, and relative imports."""
-    for scope in Scope(tree, with_main=True).with_nested():
+    for scope in Scope(path, tree, as_script=True).with_nested():
         for node in (*scope.reads, *(call.func for call in scope.calls)):
             base: ast.expr = node
             while isinstance(base, ast.Attribute):

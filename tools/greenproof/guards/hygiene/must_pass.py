@@ -10,7 +10,8 @@ from greenproof.core.outcomes import Outcome
 from greenproof.core.project import Project
 from greenproof.core.settings.hygiene import MustPass
 from greenproof.formats.register import load_register, without_parameters
-from greenproof.guards.hygiene.suite import Suite
+from greenproof.formats.suite.files import Suite
+from greenproof.guards.reading import read_suite
 
 # Over several runs, the first of these that a test had stands for it. None means that it counts.
 _VERDICTS: dict[Outcome, str | None] = {
@@ -48,16 +49,16 @@ def _not_run(runs: list[Receipt], suite: Suite, ran: set[str]) -> Iterator[str]:
     containers.update(without_parameters(test).rpartition("::")[0] for test in ran)
     for test in left_out - containers:
         path, _, title = test.partition("::")
-        titles = suite.scans[path].tests if path in suite.scans else []
+        titles = [each.name for each in suite.outlines[path].tests] if path in suite.outlines else []
         yield from [f"{path}::{each}" for each in titles if each.startswith(f"{title}::")] or [test]
     files = {test.partition("::")[0] for test in ran}
-    for path in suite.collected:
+    for path in suite.modules:
         # In a file that ran, pytest knows better than we do what is a test.
         if path not in files:
-            yield from (f"{path}::{title}" for title in suite.scans[path].tests)
+            yield from (f"{path}::{test.name}" for test in suite.outlines[path].tests)
 
 
-def _faults(project: Project, runs: list[Receipt], suite: Suite) -> dict[str, str | None]:
+def _faults(project: Project, runs: list[Receipt]) -> dict[str, str | None]:
     """Why each known test does not count, or None."""
     outcomes: dict[str, set[Outcome]] = defaultdict(set)
     for session in (session for run in runs for session in run.sessions):
@@ -65,7 +66,9 @@ def _faults(project: Project, runs: list[Receipt], suite: Suite) -> dict[str, st
         for test, outcome in session.outcomes.items():
             outcomes[test].add("skipped" if outcome == "passed" and test in partly_skipped else outcome)
     listed = {row.id for row in load_register(project).rows}
-    faults: dict[str, str | None] = dict.fromkeys(_not_run(runs, suite, set(outcomes)), "did not run")
+    faults: dict[str, str | None] = dict.fromkeys(
+        _not_run(runs, read_suite(project), set(outcomes)), "did not run"
+    )
     for test, seen in outcomes.items():
         verdict = next(verdict for outcome, verdict in _VERDICTS.items() if outcome in seen)
         faults[test] = "is quarantined" if {test, without_parameters(test)} & listed else verdict
@@ -85,8 +88,8 @@ def _judge_row(row: MustPass, faults: dict[str, str | None]) -> tuple[int, list[
     return sum(faults[test] is None for test in selected), causes
 
 
-def judge_rows(project: Project, runs: list[Receipt], suite: Suite, judgement: Judgement) -> str:
-    faults, facts = _faults(project, runs, suite), []
+def judge_rows(project: Project, runs: list[Receipt], judgement: Judgement) -> str:
+    faults, facts = _faults(project, runs), []
     for index, row in enumerate(project.settings.hygiene.must_pass):
         passed, causes = _judge_row(row, faults)
         facts.append({"name": row.name, "holds": not causes, "passed": passed})

@@ -5,9 +5,9 @@ import bisect
 from collections.abc import Iterable, Iterator
 
 from greenproof.core.finding import Finding, Place, Related
+from greenproof.formats.python.scopes import Block, Loop, Scope, listed_once, within
 from greenproof.formats.python.source import last_name, place_of
 from greenproof.guards.hygiene.assertions import PYTEST_FAILURES, assertions, failures, is_assertion
-from greenproof.guards.hygiene.scopes import Guard, Scope, listed_once, within
 from greenproof.guards.hygiene.truth import why_true
 
 Check = ast.stmt | ast.expr
@@ -30,7 +30,7 @@ def _catches(scope: Scope, caught: list[ast.expr], check: Check) -> bool:
     return not names.isdisjoint({"BaseException", "Exception", "AssertionError"})
 
 
-def _passes_on(scope: Scope, guard: Guard, handler: ast.ExceptHandler, node: ast.AST, is_test: bool) -> bool:
+def _passes_on(scope: Scope, block: Block, handler: ast.ExceptHandler, node: ast.AST, is_test: bool) -> bool:
     """Whether this part of a handler fails the test, or keeps the failure for something else to see."""
     match node:
         case ast.Raise(error):
@@ -40,11 +40,11 @@ def _passes_on(scope: Scope, guard: Guard, handler: ast.ExceptHandler, node: ast
         case ast.Return(value) if value and not is_test:
             return True
         case ast.Name(name, ast.Store()):
-            return name not in scope.bindings or _is_read_elsewhere(scope, name, guard)
+            return name not in scope.bindings or _is_read_elsewhere(scope, name, block)
         case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
             return True
         case ast.Call(ast.Attribute(ast.Name(name), "append")) if _is_new_list(scope, name):
-            return _is_read_elsewhere(scope, name, guard)
+            return _is_read_elsewhere(scope, name, block)
         case ast.Call() if is_assertion(scope, node) or last_name(node) in _RECORDING:
             return True
         case ast.Call() if last_name(node) not in _LOGGING and not last_name(node).endswith("Warning"):
@@ -58,36 +58,34 @@ def _is_new_list(scope: Scope, name: str) -> bool:
     return [type(binding) for binding in scope.bindings.get(name, ())] == [ast.List]
 
 
-def _is_read_elsewhere(scope: Scope, name: str, guard: Guard) -> bool:
-    cleanup = getattr(guard, "finalbody", [])
+def _is_read_elsewhere(scope: Scope, name: str, block: Block) -> bool:
+    cleanup = getattr(block, "finalbody", [])
     inner = (child for child in scope.with_nested() if name not in child.bindings)
     reads = (read for other in (*scope.outwards(), *inner) for read in other.reads if read.id == name)
-    return any(within(read, cleanup) or not within(read, [guard]) for read in reads)
+    return any(within(read, cleanup) or not within(read, [block]) for read in reads)
 
 
-def _leaves(block: list[ast.stmt], after: int = 0) -> bool:
-    parts = (part for statement in block for part in ast.walk(statement))
+def _leaves(body: list[ast.stmt], after: int = 0) -> bool:
+    parts = (part for statement in body for part in ast.walk(statement))
     return any(
         isinstance(part, ast.Return | ast.Break | ast.Continue) and part.lineno >= after for part in parts
     )
 
 
-def _outcome_is_judged(scope: Scope, guard: Guard, check: Check, handler: list[ast.stmt]) -> bool:
+def _outcome_is_judged(scope: Scope, block: Block, check: Check, handler: list[ast.stmt]) -> bool:
     """Whether a failure is expected, or tried again, and the other outcome fails the test."""
-    otherwise = getattr(guard, "orelse", [])
+    otherwise = getattr(block, "orelse", [])
     if otherwise and any(within(failure, otherwise) for failure in failures(scope)):
         return True
-    end = guard.end_lineno or 0
+    end = block.end_lineno or 0
     if _leaves(handler) and any(failure.lineno > end for failure in failures(scope)):
         return True
     later = (node for nodes in (assertions(scope), scope.raises) for node in nodes if node.lineno > end)
-    if _leaves([*guard.body, *otherwise], check.lineno):
-        loops = (
-            n for n in ast.walk(scope.node) if isinstance(n, ast.While | ast.For) and within(guard, n.body)
-        )
-        return any(later) or any(_ends_only_by_failing(scope, loop, guard) for loop in loops)
+    if _leaves([*block.body, *otherwise], check.lineno):
+        loops = (loop for loop in scope.loops if within(block, loop.body))
+        return any(later) or any(_ends_only_by_failing(scope, loop, block) for loop in loops)
     # As in `passed = True` after the assertion, and `assert passed` after the block.
-    last = [*guard.body, *otherwise][-1]
+    last = [*block.body, *otherwise][-1]
     stored = ast.walk(last) if isinstance(last, ast.Assign | ast.AugAssign) else ()
     flags = {n.id for n in stored if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     return bool(flags) and any(line > end and name in flags for name, line in _checked_names(scope))
@@ -100,43 +98,43 @@ def _checked_names(scope: Scope) -> Iterable[tuple[str, int]]:
     return {n.id: c.lineno for c in checks for n in ast.walk(c) if isinstance(n, ast.Name)}.items()
 
 
-def _ends_only_by_failing(scope: Scope, loop: ast.While | ast.For, guard: Guard) -> bool:
+def _ends_only_by_failing(scope: Scope, loop: Loop, block: Block) -> bool:
     endless = isinstance(loop, ast.While) and why_true(loop.test)
     checks = (*assertions(scope), *scope.raises)
-    return bool(endless) or any(within(c, loop.body) and c.lineno < guard.lineno for c in checks)
+    return bool(endless) or any(within(c, loop.body) and c.lineno < block.lineno for c in checks)
 
 
-def _dropped_by(scope: Scope, guard: Guard, check: Check, is_test: bool) -> tuple[int, int, str] | None:
+def _dropped_by(scope: Scope, block: Block, check: Check, is_test: bool) -> tuple[int, int, str] | None:
     """The line, column and name of what drops the failure of `check`."""
-    if isinstance(guard, ast.With | ast.AsyncWith):
-        for item in guard.items:
+    if isinstance(block, ast.With | ast.AsyncWith):
+        for item in block.items:
             call = item.context_expr
             if not isinstance(call, ast.Call) or not _catches(scope, call.args, check):
                 continue
             meanings = scope.meanings(call.func)
-            if "contextlib.suppress" in meanings and not _outcome_is_judged(scope, guard, check, []):
+            if "contextlib.suppress" in meanings and not _outcome_is_judged(scope, block, check, []):
                 return call.lineno, call.col_offset, "suppress"
             expects_anything = not (call.keywords or item.optional_vars or "AssertionError" in ast.dump(call))
-            if "pytest.raises" in meanings and expects_anything and check.lineno > guard.body[0].lineno:
+            if "pytest.raises" in meanings and expects_anything and check.lineno > block.body[0].lineno:
                 return call.lineno, call.col_offset, "pytest.raises"
         return None
-    for statement in guard.finalbody:
+    for statement in block.finalbody:
         if isinstance(statement, ast.Return):
             return statement.lineno, statement.col_offset, "return"
-    for handler in guard.handlers:
+    for handler in block.handlers:
         if _catches(scope, [handler.type or ast.Name("BaseException")], check):
             parts = (part for statement in handler.body for part in ast.walk(statement))
-            if any(_passes_on(scope, guard, handler, part, is_test) for part in parts):
+            if any(_passes_on(scope, block, handler, part, is_test) for part in parts):
                 return None
-            judged = _outcome_is_judged(scope, guard, check, handler.body)
+            judged = _outcome_is_judged(scope, block, check, handler.body)
             return None if judged else (handler.lineno, handler.col_offset, "except")
     return None
 
 
-def _may_catch(guard: Guard) -> bool:
-    if isinstance(guard, ast.Try | ast.TryStar):
-        return bool(guard.handlers) or any(isinstance(node, ast.Return) for node in guard.finalbody)
-    given = (node for item in guard.items for node in getattr(item.context_expr, "args", ()))
+def _may_catch(block: Block) -> bool:
+    if isinstance(block, ast.Try | ast.TryStar):
+        return bool(block.handlers) or any(isinstance(node, ast.Return) for node in block.finalbody)
+    given = (node for item in block.items for node in getattr(item.context_expr, "args", ()))
     return any(last_name(node) in ("BaseException", "Exception", "AssertionError") for node in given)
 
 
@@ -152,25 +150,25 @@ def _helper_calls(scope: Scope) -> list[Check]:
     return [call for call in calls if call in scope.calls and last_name(call) in helpers]
 
 
-def swallowed_assertions(path: str, scope: Scope, is_test: bool) -> Iterator[Finding]:
-    if not (guards := list(filter(_may_catch, scope.guards))):
+def swallowed_assertions(scope: Scope, is_test: bool) -> Iterator[Finding]:
+    if not (blocks := list(filter(_may_catch, scope.blocks))):
         return
     # A helper can be mere clean-up, so it is taken for the assertion only where there is no other.
     checks = assertions(scope) or (_helper_calls(scope) if is_test else [])
     checks = sorted(checks, key=lambda check: check.lineno)
     lines = [check.lineno for check in checks]
-    for guard in guards:
+    for block in blocks:
         for check in checks[
-            bisect.bisect_left(lines, guard.lineno) : bisect.bisect(lines, guard.end_lineno or 0)
+            bisect.bisect_left(lines, block.lineno) : bisect.bisect(lines, block.end_lineno or 0)
         ]:
-            if within(check, guard.body) and (dropped := _dropped_by(scope, guard, check, is_test)):
+            if within(check, block.body) and (dropped := _dropped_by(scope, block, check, is_test)):
                 line, column, what = dropped
                 yield Finding(
                     "hygiene/swallowed-assertion",
                     f"this `{what}` drops the failure of an assertion, so the test passes either way",
-                    Place(path, line, column + 1, len(what) if what in ("except", "return") else 0),
+                    Place(scope.path, line, column + 1, len(what) if what in ("except", "return") else 0),
                     "move the assertion out of the block, or catch only the error that you expect",
                     scope.title or "-",
-                    (Related(place_of(path, check), "the assertion"),),
+                    (Related(place_of(scope.path, check), "the assertion"),),
                 )
                 break

@@ -1,28 +1,15 @@
 """Assertions that are always true."""
 
 import ast
-import operator
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from greenproof.core.finding import Finding
+from greenproof.formats.python.constants import COMPARISONS
+from greenproof.formats.python.scopes import Scope, within
 from greenproof.formats.python.source import last_name, place_of
 from greenproof.guards.hygiene.assertions import failures
-from greenproof.guards.hygiene.scopes import Scope, within
 
-_COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Is: lambda a, b: type(a) is type(b) and a == b,
-    ast.IsNot: lambda a, b: type(a) is not type(b) or a != b,
-    ast.In: lambda a, b: a in b,
-    ast.NotIn: lambda a, b: a not in b,
-}
 _LITERALS = (ast.Constant, ast.UnaryOp, ast.Tuple, ast.List, ast.Set, ast.Dict)
 _OPPOSITES = ({ast.Eq, ast.NotEq}, {ast.Is, ast.IsNot}, {ast.In, ast.NotIn})
 _UNITTEST_COMPARISONS: dict[str, ast.cmpop] = {
@@ -72,13 +59,14 @@ def _why_compared(left: ast.expr, comparison: ast.cmpop, right: ast.expr) -> str
     if not (isinstance(left, _LITERALS) and isinstance(right, _LITERALS)):
         return None
     try:
-        holds = _COMPARISONS[type(comparison)](ast.literal_eval(left), ast.literal_eval(right))
+        holds = COMPARISONS[type(comparison)](ast.literal_eval(left), ast.literal_eval(right))
     except (TypeError, ValueError):
         return None
     return "it compares two literals" if holds else None
 
 
 def why_true(node: ast.expr) -> str | None:
+    """None for a condition that can be false. Baselines hold these texts, so they stay as they are."""
     match node:
         case ast.Compare(left, [comparison], [right]):
             return _why_compared(left, comparison, right)
@@ -156,9 +144,10 @@ def _compares_with_itself(scope: Scope, condition: ast.expr) -> bool:
 def _is_uncalled(scope: Scope, condition: ast.expr) -> bool:
     if not isinstance(condition, ast.Name):
         return False
-    owner, bindings = scope.lookup(condition.id)
-    plain = (child.name for child in owner.children if child.is_function and not child.decorators)
-    return len(bindings) == 1 and condition.id in plain
+    match scope.lookup(condition.id)[1]:
+        case [Scope(is_function=True, decorators=[])]:
+            return True
+    return False
 
 
 def _is_contrast(condition: ast.expr) -> bool:
@@ -192,7 +181,7 @@ def _is_filler(scope: Scope, why: str) -> bool:
     return why in ("it is a constant", "it compares two literals") and bool(is_stub or failures(scope))
 
 
-def always_true(path: str, scope: Scope, is_test: bool) -> Iterator[Finding]:
+def always_true(scope: Scope, is_test: bool) -> Iterator[Finding]:
     for node, condition in _claims(scope):
         why = why_true(condition)
         if not why and _compares_with_itself(scope, condition):
@@ -207,4 +196,4 @@ def always_true(path: str, scope: Scope, is_test: bool) -> Iterator[Finding]:
         if isinstance(condition, ast.Tuple):
             fix = "remove the parentheses: `assert condition, message`"
         message = f"this assertion cannot fail: {why}"
-        yield Finding("hygiene/always-true", message, place_of(path, node), fix, f"{scope.title} {why}")
+        yield Finding("hygiene/always-true", message, place_of(scope.path, node), fix, f"{scope.title} {why}")

@@ -13,9 +13,9 @@ from greenproof.core.finding import Place, Unjudged
 from greenproof.core.outcomes import FAILURES, PASSES, Session
 from greenproof.core.project import Project
 from greenproof.formats.junit import Key, junit_key, read_junit
+from greenproof.formats.pytest_config import folders_of
 from greenproof.guards.quarantine.defaults import Known, from_failure
 from greenproof.guards.quarantine.history import Stored
-from greenproof.guards.quarantine.suite import folders_of
 
 MAX_RECEIPT_BYTES = 1 << 30
 

@@ -7,10 +7,12 @@ from greenproof.core.finding import Finding, Judgement, Problem, Unjudged, count
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
 from greenproof.formats.register import Row, load_register
+from greenproof.formats.suite.files import expected_modules
 from greenproof.guards.quarantine.entries import WARNING_DAYS, days_left, standings
+from greenproof.guards.quarantine.ids import missing_tests, nearest_id
 from greenproof.guards.quarantine.retries import retry_findings
 from greenproof.guards.quarantine.skips import mark_findings
-from greenproof.guards.quarantine.suite import collected_modules, expected_modules, missing_tests, nearest_id
+from greenproof.guards.reading import read_suite
 
 if TYPE_CHECKING:
     from greenproof.guards.quarantine.runs import RunRules
@@ -86,15 +88,15 @@ def _collect(judgement: Judgement, rule: Callable[[], Results]) -> None:
 
 def judge(project: Project) -> Judgement:
     judgement, measured, runs = Judgement(), [], None
+    modules = read_suite(project).modules
     try:
         measured.append(_describe_register(project, judgement))
         runs = None if project.static else _recorded_runs(project)
     except Unjudged as error:
         judgement.problems.append(error.problem)
     _collect(judgement, lambda: _register(project, runs))
-    _collect(judgement, lambda: mark_findings(project))
+    _collect(judgement, lambda: mark_findings(project, runs.xfailed if runs else ()))
     _collect(judgement, lambda: retry_findings(project))
-    modules = collected_modules(project)
     measured.append(f"{counted(len(modules), 'test file')} read for skips and retries")
     if runs:
         for rule in (
@@ -104,6 +106,8 @@ def judge(project: Project) -> Judgement:
             runs.masked_without_entry,
         ):
             _collect(judgement, rule)
+        if not any(finding.rule == "quarantine/retry" for finding in judgement.findings):
+            _collect(judgement, runs.retry_options)
         measured.append(runs.summary())
     has_register = project.is_file(project.settings.quarantine.register)
     judgement.applicable = bool(modules or has_register or judgement.findings or judgement.problems or runs)

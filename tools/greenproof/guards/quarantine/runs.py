@@ -9,10 +9,13 @@ from greenproof.core.evidence import RUN_AGAIN, Receipt
 from greenproof.core.finding import Finding, Place, Problem, counted
 from greenproof.core.outcomes import PASSES, Session
 from greenproof.core.project import Project
+from greenproof.formats.pytest_config import folders_of, pytest_config
 from greenproof.formats.register import covers, load_register, without_parameters
+from greenproof.formats.suite.files import expected_modules
+from greenproof.formats.suite.outline import Outline, Test
+from greenproof.guards.quarantine.retries.options import RETRY_FIX
 from greenproof.guards.quarantine.skips import effect, marks_by_file
-from greenproof.guards.quarantine.source.facts import Marks, Outline
-from greenproof.guards.quarantine.suite import expected_modules, folders_of, outlines
+from greenproof.guards.reading import outlines, read_suite
 
 
 def _listing(names: list[str]) -> str:
@@ -33,7 +36,10 @@ class RunRules:
         self.reported = {test for session in self.sessions for test in session.outcomes}
         self.masked = self._with_outcome("masked")
         self.listed = {row.id for row in load_register(project).rows}
-        self.expected = outlines(project, expected_modules(project), "suite")
+        self.expected = outlines(project, expected_modules(project), "left-out")
+        self.xfailed = set(map(without_parameters, self._with_outcome("xfailed", "xpassed")))
+        self._marks, self._outlines = marks_by_file(project), read_suite(project).outlines
+        self._bases = {base for outline in self._outlines.values() for base in outline.bases}
 
     def _with_outcome(self, *wanted: str) -> set[str]:
         return {
@@ -52,20 +58,20 @@ class RunRules:
     def _is_listed(self, test: str) -> bool:
         return test in self.listed or without_parameters(test) in self.listed
 
-    def _conftests(self, path: str) -> Iterator[tuple[str, Marks]]:
-        for folder in [*folders_of(path), ""]:
-            if isinstance(
-                marks := marks_by_file(self.project).get(posixpath.join(folder, "conftest.py")), Marks
-            ):
-                yield folder, marks
-
     def _is_ignored_on_condition(self, path: str) -> bool:
         return any(
             fnmatch.fnmatch(name, posixpath.normpath(posixpath.join(folder, pattern)))
-            for folder, marks in self._conftests(path)
-            for pattern in marks.ignored_on_condition
+            for folder in [*folders_of(path), ""]
+            if (conftest := self._outlines.get(posixpath.join(folder, "conftest.py")))
+            for pattern, is_conditional in conftest.ignores.items()
+            if is_conditional
             for name in [path, *folders_of(path)]
         )
+
+    def _is_switched_off(self, test: Test, outline: Outline) -> bool:
+        """By `__test__ = False`, in a class that no other inherits from."""
+        owner = test.name.partition("::")[0]
+        return owner in outline.opted_out and owner not in self._bases
 
     def _not_executed(self) -> Iterator[tuple[str, list[str], bool] | Problem]:
         """Each file with such tests, their ids, and whether any run collected the file."""
@@ -88,12 +94,23 @@ class RunRules:
             for written in outline.tests:
                 full = f"{path}::{written.name}"
                 is_covered = full in seen or full in known or full.rpartition("::")[0] in absent
-                if not (is_covered or written.live) and (written.certain or path not in collected):
+                is_expected = (
+                    written.certain or path not in collected or self._is_switched_off(written, outline)
+                )
+                if is_expected and not (is_covered or written.live):
                     absent.add(full)
             if absent:
                 yield path, sorted(absent, key=lambda test: (self._place(test).line, test)), path in collected
 
+    def _replaced(self) -> Iterator[Finding]:
+        for path, outline in self.expected.items():
+            for test in outline.replaced if isinstance(outline, Outline) else ():
+                message = f"this {test.name} never runs, as a later definition has the same name"
+                place, key = Place(path, test.line), f"{test.name} replaced"
+                yield Finding("quarantine/never-run", message, place, "rename one of them, or delete it", key)
+
     def never_run(self) -> Iterator[Finding | Problem]:
+        yield from self._replaced()
         for found in self._not_executed():
             if isinstance(found, Problem):
                 yield found
@@ -118,7 +135,7 @@ class RunRules:
         marked = {test for session in self.sessions for test in session.marked_off} - self._with_outcome(
             "passed"
         )
-        hooks = [h for m in marks_by_file(self.project).values() if isinstance(m, Marks) for h in m.hooks]
+        hooks = [hook for facts in self._marks.values() for hook in facts.hooks if hook.kind != "retry"]
         for hook in {
             (hook.place.path, effect(self.project, hook)): hook for hook in reversed(hooks)
         }.values():
@@ -135,8 +152,7 @@ class RunRules:
 
     def _has_own_mark(self, test: str) -> bool:
         path, _, name = without_parameters(test).partition("::")
-        marks = marks_by_file(self.project).get(path)
-        return isinstance(marks, Marks) and any(name in mark.tests for mark in marks.marks)
+        return path in self._marks and any(name in mark.tests for mark in self._marks[path].marks)
 
     def _passed_later(self) -> Iterator[str]:
         alike: dict[tuple[str, str, str | None], list[Session]] = {}
@@ -157,6 +173,13 @@ class RunRules:
                 message = f"{test} failed, and passed on a later try of the same code"
                 fix = f"greenproof quarantine diagnose {quote(test)}"
                 yield Finding("quarantine/passed-on-retry", message, self._place(test), fix)
+
+    def retry_options(self) -> Iterator[Finding]:
+        """For those that no file shows, as from a plugin or the command line."""
+        for option in sorted({option for session in self.sessions for option in session.retry_options}):
+            message = f"a recorded run had `{option}` on, which runs failed tests again and hides a race"
+            place = Place(pytest_config(self.project).path or self.project.settings_file.path)
+            yield Finding("quarantine/retry", message, place, RETRY_FIX)
 
     def masked_without_entry(self) -> Iterator[Problem]:
         if tests := sorted(test for test in self.masked if not self._is_listed(test)):

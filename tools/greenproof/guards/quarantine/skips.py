@@ -2,99 +2,21 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from shlex import quote
 
-from greenproof.core.cache import cached_map
-from greenproof.core.finding import Finding, Problem, Unjudged
-from greenproof.core.project import Project, once
-from greenproof.formats.pytest_config import (
-    SAMPLE_FOLDER,
-    Naming,
-    in_test_folder,
-    is_entered,
-    is_run_by_name,
-    is_test_module,
-    is_unittest_module,
-)
+from greenproof.core.finding import Finding, Problem
+from greenproof.core.project import Project
+from greenproof.formats.pytest_config import config_for
 from greenproof.formats.register import load_register, without_parameters
-from greenproof.guards.quarantine.source.facts import Kind, Mark, Marks
-from greenproof.guards.quarantine.suite import collected_modules, config_for
-
-RETRY_FIX = "remove it; find the cause with `greenproof quarantine diagnose`, or list the test with `add`"
-# Each begins with a literal, which `re` finds quickly.
-_WORDS = [
-    re.compile(pattern)
-    for pattern in (
-        rb"skip(?:(?<=[.@]skip)\b|(?:[iI]f|Unless|Test)\b|\(| as )",
-        rb"SkipTest",
-        rb"xfail",
-        rb"flaky",
-        rb"@(?:\w+\.)*re(?:try|run)",
-        rb"retry as ",
-        rb"\.on_exception",
-        rb"collect_ignore",
-    )
-]
+from greenproof.formats.suite.files import python_sources
+from greenproof.guards.quarantine.facts import Facts, Kind, Mark
+from greenproof.guards.quarantine.retries.options import RETRY_FIX
+from greenproof.guards.reading import facts_by_file, read_suite
 
 
-def _read_marks(path: str, data: bytes, naming: Naming | None, imported: dict[str, Kind]) -> Marks:
-    from greenproof.guards.quarantine.source.marks import read_marks  # a warm cache never needs it
-
-    return read_marks(path, data, naming, imported)
-
-
-def _scan(project: Project, paths: list[str], aliases: dict[str, Kind] | None) -> dict[str, Marks | Problem]:
-    """Only a file that has one of the words is parsed. Without `aliases`, the files are helpers."""
-    found: dict[str, Marks | Problem] = {}
-    chosen: list[str] = []
-
-    def jobs() -> Iterator[tuple[object, ...]]:
-        for path in paths:
-            try:
-                data = project.data(path)
-            except Unjudged as error:
-                found[path] = error.problem
-                continue
-            used = {n: kind for n, kind in (aliases or {}).items() if n.partition(".")[2].encode() in data}
-            if used or any(word.search(data) for word in _WORDS):
-                chosen.append(path)
-                yield path, data, None if aliases is None else config_for(project, path).naming, used
-
-    cache = "quarantine-helpers" if aliases is None else "quarantine-marks"
-    results = cached_map(project.root, cache, _read_marks, jobs(), Marks)
-    return found | dict(zip(chosen, results, strict=True))
-
-
-def _other_modules(project: Project, python: list[str]) -> Iterator[str]:
-    """Tests that a bare `pytest` leaves out: those beside `testpaths`, and unittest's and Django's."""
-    for path in sorted(set(python).difference(collected_modules(project))):
-        if is_test_module(project, path):
-            is_run = is_run_by_name(path)
-        else:
-            is_run = is_unittest_module(path) and not SAMPLE_FOLDER.search(path)
-            is_run = is_run and (path.endswith("tests.py") or not in_test_folder(path))
-        if is_run and is_entered(project, posixpath.dirname(path)):
-            yield path
-
-
-@once
-def marks_by_file(project: Project) -> dict[str, Marks | Problem]:
-    python = [path for path in project.files if path.endswith(".py")]
-    near_tests = (p for p in python if posixpath.basename(p) == "conftest.py" or in_test_folder(p))
-    helpers = _scan(project, [path for path in near_tests if not is_test_module(project, path)], None)
-    # A helper that cannot be parsed is test data: an import of it would fail the run.
-    readable = {path: marks for path, marks in helpers.items() if isinstance(marks, Marks)}
-    aliases = {
-        f"{posixpath.basename(path.removesuffix('.py').removesuffix('/__init__'))}.{name}": kind
-        for path, marks in readable.items()
-        for name, kind in marks.aliases.items()
-    }
-    others = set(_other_modules(project, python))
-    modules = _scan(project, [*collected_modules(project), *sorted(others)], aliases)
-    return readable | {
-        p: marks for p, marks in modules.items() if isinstance(marks, Marks) or p not in others
-    }
+def marks_by_file(project: Project) -> dict[str, Facts]:
+    return facts_by_file(project, "quarantine")
 
 
 def effect(project: Project, mark: Mark) -> Kind | None:
@@ -135,12 +57,24 @@ def _finding(kind: Kind, mark: Mark) -> Finding:
     )
 
 
-def mark_findings(project: Project) -> Iterator[Finding | Problem]:
+def _is_taken(project: Project, fixture: Mark) -> bool:
+    """Whether a test below its conftest asks for it, in a file where nothing nearer has that name."""
+    suite, sources, name = read_suite(project), python_sources(project), re.escape(fixture.subject).encode()
+    below = posixpath.join(posixpath.dirname(fixture.place.path), "")
+    files = [path for path in suite.outlines if path.startswith(below) and path != fixture.place.path]
+    owners = [path for path in files if re.search(rb"(?:def|import) %s\b" % name, sources.data(path))]
+    hidden = tuple(path.removesuffix("conftest.py") for path in owners)
+    takes = re.compile(rb"""def test\w*\([^)]*\b%s\b|usefixtures\([^)]*["']%s["']""" % (name, name))
+    return any(takes.search(sources.data(path)) for path in files if not path.startswith(hidden))
+
+
+def mark_findings(project: Project, xfailed: Container[str]) -> Iterator[Finding | Problem]:
+    """An xfail for other systems counts once a recorded run has it among the functions that `xfailed`."""
+    yield from read_suite(project).problems
     listed = {row.id for row in load_register(project).rows}
-    for marks in marks_by_file(project).values():
-        if isinstance(marks, Problem):
-            yield marks
-            continue
-        for mark in marks.marks:
+    for path, facts in marks_by_file(project).items():
+        for mark in [*facts.marks, *(fixture for fixture in facts.fixtures if _is_taken(project, fixture))]:
+            if mark.elsewhere and not any(f"{path}::{test}" in xfailed for test in mark.tests):
+                continue
             if (kind := effect(project, mark)) and (kind == "retry" or not _is_listed(mark, listed)):
                 yield _finding(kind, mark)

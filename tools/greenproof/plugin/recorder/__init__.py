@@ -26,7 +26,7 @@ from greenproof.guards.quarantine.history import history_folder, remember, revis
 from greenproof.plugin.node_ids import TestIds
 from greenproof.plugin.quarantine import is_masked
 from greenproof.plugin.recorder.census import Census
-from greenproof.plugin.recorder.retries import RetryWatch, is_subtest
+from greenproof.plugin.recorder.retries import RetryWatch, is_subtest, retry_options
 
 # When a test has several reports, the last of these that one of them gives is its outcome.
 _RANK = {name: rank for rank, name in enumerate(("skipped", "passed", "xpassed", "xfailed", *FAILURES[::-1]))}
@@ -123,6 +123,7 @@ class Recorder:
     def _complete(self) -> None:
         session = self.session
         session.revision, session.seed_options = revision(self.project), _seed_options(self.config)
+        session.retry_options = retry_options(self.config)
         workers = {failure.worker for failure in session.failures.values()}
         session.orders = {worker: tests for worker, tests in session.orders.items() if worker in workers}
         self.census.fill(session)

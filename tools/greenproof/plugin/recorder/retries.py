@@ -10,6 +10,11 @@ MESSAGE = (
     "greenproof: this test failed, and passed only on a later try. A retry leaves the race in place.\n"
     "Find the cause with `greenproof quarantine diagnose`, or list it with `greenproof quarantine add`."
 )
+_OPTIONS = ("--reruns", "--force-reruns", "--retries", "--rerun-class-max", "--force-flaky")
+
+
+def retry_options(config: pytest.Config) -> list[str]:
+    return [option for option in _OPTIONS if config.getoption(option, None) not in (None, 0, "0")]
 
 
 def is_subtest(report: pytest.TestReport) -> bool:

@@ -6,8 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from greenproof.core.finding import Finding, Place
 from greenproof.formats.shell.matching import is_test, program
 from greenproof.formats.shell.results import Command, Outcome, Word
-from greenproof.guards.quarantine.retries.options import option_finding, retry_option
-from greenproof.guards.quarantine.skips import RETRY_FIX
+from greenproof.guards.quarantine.retries.options import RETRY_FIX, option_finding, retry_option
 
 GOAL = "pytest"
 _RETRY_PROGRAMS = ("retry", "retry.sh", "retry-cli", "travis_retry", "with_retry", "with_backoff")

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from greenproof.core.finding import Finding, Place
 from greenproof.core.project import Project
-from greenproof.formats.pytest_config import PytestConfig
-from greenproof.guards.quarantine.skips import RETRY_FIX
-from greenproof.guards.quarantine.suite import pytest_configs
+from greenproof.formats.pytest_config import PytestConfig, pytest_configs
 
+RETRY_FIX = "remove it; find the cause with `greenproof quarantine diagnose`, or list the test with `add`"
 # Each option that takes a count, with the highest count that means one try.
 _COUNTS = {"--reruns": 0, "--force-reruns": 0, "--retries": 0, "--rerun-class-max": 0, "--max-runs": 1}
 _INI_KEYS = ("reruns", "retries")

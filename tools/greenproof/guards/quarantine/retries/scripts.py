@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from greenproof.core.cache import cached_map
 from greenproof.core.finding import Finding, Place, Problem, Unjudged
 from greenproof.core.project import Project
-from greenproof.guards.quarantine.retries.options import option_finding, retry_option
-from greenproof.guards.quarantine.skips import RETRY_FIX
+from greenproof.guards.quarantine.retries.options import RETRY_FIX, option_finding, retry_option
 
 _SCRIPTS = re.compile(
     r"(?:^|/)(?:(?:GNUm|[Mm])akefile|\.?[Jj]ustfile|Jenkinsfile|Dockerfile[^/]*|noxfile\.py|tasks\.py|\.envrc"

@@ -1,0 +1,25 @@
+"""What is kept of one file of test code. A run with a warm cache imports this and not the reader."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from greenproof.core.finding import Place
+
+# A `default-xfail` does not say whether it is strict, so pytest's settings decide.
+Kind = Literal["skip", "xfail", "default-xfail", "retry"]
+
+
+class Mark(Struct, frozen=True):
+    kind: Kind
+    place: Place
+    subject: str  # a test, a class, a fixture, a hook, or empty for the file
+    tests: tuple[str, ...] = ()
+    on_a_parameter: bool = False
+    elsewhere: bool = False  # its condition names only other systems or older Pythons
+
+
+class Facts(Struct, array_like=True):
+    marks: list[Mark] = []
+    fixtures: list[Mark] = []  # of a helper, which count where a test takes them
+    hooks: list[Mark] = []  # that mark tests off on no real condition, which count where a run shows it

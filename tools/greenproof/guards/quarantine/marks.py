@@ -1,0 +1,208 @@
+"""What a mark, a decorator or a statement does to a test: skip it, expect it to fail, or retry it."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from greenproof.formats.python.constants import Constants
+from greenproof.formats.python.scopes import Scope, within
+from greenproof.formats.python.source import last_name
+from greenproof.formats.python.statements import callee, keyword
+from greenproof.guards.quarantine.facts import Kind
+
+_SKIP_CALLS = frozenset({"pytest.skip", "pytest.skip.Exception", "unittest.SkipTest"})
+_MARKS_BY_NAME: dict[object, Kind] = {"skip": "skip", "xfail": "default-xfail", "flaky": "retry"}
+_RETRY_DECORATORS = frozenset(
+    {"flaky", "rerun", "retry", "retry_test", "retry_flaky", "retry_on_failure", "retry_on_exception"}
+    | {"retry_on_error", "on_exception"}
+)
+_LINUX = {
+    "sys.platform": "linux",
+    "os.name": "posix",
+    "platform.system()": "Linux",
+    "platform.python_implementation()": "CPython",
+    "sys.implementation.name": "cpython",
+}
+# The oldest Python that greenproof runs on, and one past the newest.
+_VERSIONS = ((3, 11, 0), (3, 99, 0))
+_MAX_DEPTH = 10
+
+
+class Effect(NamedTuple):
+    kind: Kind
+    node: ast.expr
+    elsewhere: bool = False
+
+
+def _as_expression(condition: ast.expr) -> ast.expr:
+    """pytest evaluates a mark's condition that is a string."""
+    if not (isinstance(condition, ast.Constant) and isinstance(condition.value, str)):
+        return condition
+    try:
+        return ast.parse(condition.value.strip(), mode="eval").body
+    except (SyntaxError, ValueError):
+        return ast.Name("")
+
+
+def _calls_again(decorator: Scope) -> bool:
+    """Whether it calls what it was given in a loop, and catches the failure."""
+    given = {name for scope in decorator.with_nested() if scope.children for name in scope.parameters}
+    return any(
+        within(block, loop.body) and within(call, block.body)
+        for scope in decorator.with_nested()
+        for call in scope.calls
+        if isinstance(call.func, ast.Name) and call.func.id in given
+        for block in scope.blocks
+        if any(_catches_an_assertion(handler) for handler in getattr(block, "handlers", ()))
+        for loop in scope.loops
+        if isinstance(loop, ast.While) or last_name(loop.iter) == "range"
+    )
+
+
+def _catches_an_assertion(handler: ast.ExceptHandler) -> bool:
+    names = set(map(last_name, ast.walk(handler.type))) if handler.type else {"BaseException"}
+    is_narrow = all(not name or name[0].isupper() for name in names)
+    is_caught = not is_narrow or not names.isdisjoint({"AssertionError", "Exception", "BaseException"})
+    return is_caught and not isinstance(handler.body[-1], ast.Raise)
+
+
+class Marks:
+    def __init__(self, constants: Constants) -> None:
+        self._constants = constants
+        self._on_linux = [constants.assuming(_LINUX | {"sys.version_info": v}) for v in _VERSIONS]
+        self._retrying: dict[Scope, bool] = {}
+
+    def name_of(self, scope: Scope, node: ast.expr) -> str:
+        """The dotted name of what is called or named, through imports and aliases."""
+        owner, found = scope, callee(node)
+        names = owner.meanings(found)
+        if not any(name.startswith(("pytest.", "unittest.")) for name in names):
+            owner, defined = self._constants.definition(scope, found)
+            names = names if isinstance(defined, Scope) else owner.meanings(callee(defined))
+        best = min(names, key=lambda name: (not name.startswith(("pytest.", "unittest.")), name), default="")
+        return best.replace("unittest.case.", "unittest.")
+
+    def truth(self, scope: Scope, condition: ast.expr) -> bool | None:
+        return self._constants.truth(scope, _as_expression(condition))
+
+    def _is_elsewhere(self, scope: Scope, condition: ast.expr, applies_if: bool = True) -> bool:
+        return all(c.truth(scope, _as_expression(condition)) is (not applies_if) for c in self._on_linux)
+
+    def _conditions(self, mark: ast.expr) -> list[ast.expr]:
+        return [*getattr(mark, "args", ()), *filter(None, [keyword(mark, "condition")])]
+
+    def _applies(self, scope: Scope, mark: ast.expr) -> bool | None:
+        truths = {self.truth(scope, condition) for condition in self._conditions(mark)}
+        return True if True in truths or not truths else None if None in truths else False
+
+    def _xfail(self, scope: Scope, mark: ast.expr) -> Iterator[Effect]:
+        applies, run, strict = self._applies(scope, mark), keyword(mark, "run"), keyword(mark, "strict")
+        if applies is False or any(k.arg is None for k in getattr(mark, "keywords", ())):
+            return
+        if run and self.truth(scope, run) is False:
+            yield from [Effect("skip", mark)] if applies else ()
+        elif not strict or self.truth(scope, strict) is False:
+            elsewhere = not applies and all(self._is_elsewhere(scope, c) for c in self._conditions(mark))
+            yield Effect("xfail" if strict else "default-xfail", mark, elsewhere)
+
+    def _of_mark(self, scope: Scope, node: ast.expr, depth: int) -> Iterator[Effect]:
+        if isinstance(node, ast.Call):
+            owner, called = self._constants.definition(scope, node.func)
+            if isinstance(called, ast.Call):  # an alias that is called again keeps its arguments
+                yield from (e._replace(node=node) for e in self.of_value(owner, called, depth + 1))
+                return
+            if isinstance(called, Scope):
+                yield from (e._replace(node=node) for e in self._returned_by(called, depth + 1))
+                return
+        match self.name_of(scope, node), getattr(node, "args", None):
+            case "pytest.mark.skip" | "unittest.skip", _:
+                yield Effect("skip", node)
+            case "pytest.mark.skipif", list() if self._applies(scope, node):
+                yield Effect("skip", node)
+            case "unittest.skipIf" | "unittest.skipUnless" as name, [condition, *_]:
+                if self._constants.truth(scope, condition) is name.endswith("If"):
+                    yield Effect("skip", node)
+            case "pytest.mark.xfail", _:
+                yield from self._xfail(scope, node)
+
+    def _returned_by(self, function: Scope, depth: int) -> Iterator[Effect]:
+        """As in `def broken(why): return pytest.mark.skip(reason=why)`."""
+        for statement in self._constants.always_run(function, function.node.body):
+            if isinstance(statement, ast.Return) and statement.value:
+                yield from self.of_value(function, statement.value, depth)
+
+    def _of_choice(self, scope: Scope, choice: ast.IfExp, depth: int) -> Iterator[Effect]:
+        truth = self._constants.truth(scope, choice.test)
+        for taken_if, branch in ((True, choice.body), (False, choice.orelse)):
+            for effect in self.of_value(scope, branch, depth + 1):
+                if truth is taken_if or (truth is None and effect.kind != "skip"):
+                    elsewhere = effect.elsewhere or self._is_elsewhere(scope, choice.test, taken_if)
+                    yield effect._replace(elsewhere=elsewhere)
+
+    def of_value(self, scope: Scope, node: ast.expr, depth: int = 0) -> Iterator[Effect]:
+        """The marks in a mark, a list of marks or a choice between them."""
+        if depth > _MAX_DEPTH:
+            return
+        owner, value = self._constants.definition(scope, node)
+        match value:
+            case Scope():
+                effects = self._returned_by(value, depth + 1)
+            case ast.List(items) | ast.Tuple(items):
+                effects = (e for item in items for e in self.of_value(owner, item, depth + 5))
+            case ast.BinOp(left, ast.Add(), right):
+                effects = (e for part in (left, right) for e in self.of_value(owner, part, depth + 1))
+            case ast.Starred(inner):
+                effects = self.of_value(owner, inner, depth)
+            case ast.IfExp():
+                effects = self._of_choice(owner, value, depth)
+            case _:
+                effects = self._of_mark(owner, value, depth)
+        # An item of a list in this file is the line to edit. For any other alias, it is the use.
+        keeps_place = value is node or (
+            owner.module is scope.module and isinstance(value, ast.List | ast.Tuple)
+        )
+        yield from (effect if keeps_place else effect._replace(node=node) for effect in effects)
+
+    def of_decorator(self, scope: Scope, decorator: ast.expr) -> Iterator[Effect]:
+        name = self.name_of(scope, decorator)
+        if name.startswith("pytest.mark.") and not name.endswith(("skip", "skipif", "xfail")):
+            return  # as most are. `flaky` is found wherever it is made.
+        yield from self.of_value(scope, decorator)
+        defined = self._constants.definition(scope, callee(decorator))[1]
+        if isinstance(defined, Scope) and defined not in self._retrying:
+            self._retrying[defined] = _calls_again(defined)
+        own_name = name.rpartition(".")[2] or last_name(decorator)
+        if own_name in _RETRY_DECORATORS or (isinstance(defined, Scope) and self._retrying[defined]):
+            yield Effect("retry", decorator)
+
+    def of_call(self, scope: Scope, node: ast.expr) -> Iterator[Effect]:
+        """Of what is called or raised."""
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("self"), "skipTest")):
+                yield Effect("skip", node)
+            case ast.Call(ast.Attribute(_, "add_marker" | "applymarker"), [ast.Constant(name) as mark, *_]):
+                yield from [Effect(_MARKS_BY_NAME[name], mark)] if name in _MARKS_BY_NAME else ()
+            case ast.Call(ast.Attribute(_, "add_marker" | "applymarker"), [mark, *_]) | ast.Call(
+                ast.Attribute(ast.Name("pytestmark"), "append" | "extend"), [mark]
+            ):
+                yield from self.of_value(scope, mark)
+            case _:
+                names = {name.replace("unittest.case.", "unittest.") for name in scope.meanings(callee(node))}
+                if names & _SKIP_CALLS or "pytest.xfail" in names:
+                    yield Effect("skip" if names & _SKIP_CALLS else "xfail", node)
+
+    def of_body(self, scope: Scope, body: list[ast.stmt]) -> Iterator[Effect]:
+        """Of the statements that no real condition guards."""
+        for statement in self._constants.always_run(scope, body):
+            match statement:
+                case (
+                    ast.Expr(ast.Call() as node)
+                    | ast.Return(ast.Call() as node)
+                    | ast.Raise(ast.expr() as node)
+                ):
+                    yield from self.of_call(scope, node)
+                case ast.Try(_, handlers):
+                    for handler in handlers:
+                        caught = map(last_name, getattr(handler.type, "elts", [handler.type]))
+                        if "AssertionError" in caught:  # an xfail, made by hand
+                            yield from (e._replace(kind="xfail") for e in self.of_body(scope, handler.body))

@@ -1,1 +1,0 @@
-"""Tests and their marks, read from source. Nothing is imported or run."""
