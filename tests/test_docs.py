@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from greenproof.cli.parser import parser_for
+from greenproof.cli.parser import parse
 from greenproof.core.settings.load import parse_settings
 from greenproof.guards import AREAS, all_rules, rule_ids
 from support.manual import PROJECT, STREAM
@@ -34,7 +34,7 @@ def test_commands_parse(page):
     text = "".join(blocks(page, "console|sh|bash|make|yaml")).replace("\\\n", " ")
     for line in re.findall(r"(?m)(?:^\$ |^\t|^|&& |run: )greenproof (?!\S*:)([^&|>\n]+)", text):
         argv = shlex.split(re.sub(r"\$\{\{.*?\}\}", "1", line), comments=True)
-        assert parser_for(argv).parse_args(argv).entry
+        assert parse(argv).entry
 
 
 @each_page

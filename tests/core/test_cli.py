@@ -18,6 +18,12 @@ def test_help(repo, command):
     assert repo.cli(command, "--help").out.startswith(f"usage: greenproof {command}")
 
 
+def test_a_newcomer_is_shown_the_way(repo):
+    assert "judge the project" in repo.cli().err
+    assert "put `--` before the command" in repo.cli("run", "pytest", "-q").err
+    assert "put `--`" not in repo.cli("check", "--statik").err
+
+
 def test_an_unknown_area_lists_the_known_ones(repo):
     result = repo.cli("check", "image")
     assert (result.code, "coverage, images" in result.err) == (2, True)

@@ -56,6 +56,25 @@ def test_an_environment_hides_no_namesake_and_nothing_tracked(repo, root):
     assert Project(repo.path / root).files == ["app/env/a.py", "env/kept.py", "greenproof.toml"]
 
 
+@pytest.mark.parametrize("area", ["images", "policy"])
+def test_a_checkout_that_git_refuses_is_not_judged(repo, area):
+    result = repo.write(UNPINNED).commit().cli("check", area, env={"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"})
+    assert (result.code, f"fix: git config --global --add safe.directory {repo.path}" in result.out) == (
+        2,
+        True,
+    )
+    repo.write({".git/HEAD": "damaged"})
+    assert repo.cli("check", area, env={"GIT_CEILING_DIRECTORIES": str(repo.path.parent)}).code == 2
+
+
+def test_file_names_read_the_same_in_a_c_locale(repo):
+    settings = 'waiver = [{rule = "images/unpinned", path = "тест", reason = "r", owner = "o"}]'
+    repo.write({"greenproof.toml": settings, "тест/Dockerfile": "FROM a", "数/Dockerfile": "FROM b"})
+    env = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    findings = repo.sh("greenproof check images --format json", env).findings
+    assert [finding["path"] for finding in findings] == ["数/Dockerfile"]
+
+
 def test_a_deleted_file_is_not_listed(repo):
     repo.write({"a.py": "", "b.py": ""}).commit().write({"a.py": None})
     assert Project(repo.path).files == ["b.py"]

@@ -11,9 +11,9 @@ VERSION = f"greenproof {greenproof.__version__}"
 
 
 def _dispatch(argv: list[str]) -> int:
-    from greenproof.cli.parser import parser_for
+    from greenproof.cli.parser import parse
 
-    args = parser_for(argv).parse_args(argv)
+    args = parse(argv)
     code: int = args.entry(args)
     sys.stdout.flush()
     return code
@@ -37,12 +37,19 @@ def _report(error: Exception) -> int:
     return 3
 
 
+def _set_up_process() -> None:
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        # Settings and baselines name files in UTF-8, whatever the locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    # Our trees are many small objects and no garbage, so collecting is wasted time.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
+
+
 def main(argv: list[str] | None = None) -> int:
     if argv is None:
+        _set_up_process()
         argv = sys.argv[1:]
-        # The process is ours. Its trees are many small objects and no garbage, so collecting is wasted time.
-        gc.set_threshold(100_000, 50, 100)
-        atexit.register(gc.freeze)
     if argv == ["--version"]:
         print(VERSION)
         return 0

@@ -20,7 +20,7 @@ COMMANDS = {
 }
 
 
-def parser_for(argv: list[str]) -> argparse.ArgumentParser:
+def _parser_for(argv: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="greenproof",
         description="CI guardrails for Python services: a green run proves something.",
@@ -35,3 +35,15 @@ def parser_for(argv: list[str]) -> argparse.ArgumentParser:
             module.configure(command)
             command.set_defaults(entry=module.run)
     return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    """The result's `entry` runs the command."""
+    parser = _parser_for(argv)
+    if not argv:
+        parser.exit(2, parser.format_help())
+    args, unknown = parser.parse_known_args(argv)
+    if unknown:
+        hint = "; put `--` before the command" if getattr(args, "command", None) and "--" not in argv else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+    return args

@@ -2,10 +2,12 @@
 
 import io
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
 from greenproof.core.finding import Unjudged
+from greenproof.core.locate import checkout_top
 
 # A hook sets these relative to its own folder, and they would point git away from the one we name.
 HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
@@ -14,10 +16,18 @@ _GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.
 
 def _call(folder: Path, args: tuple[str, ...], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
     env = {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
+    env["LC_ALL"] = "C"  # its messages are read below
     try:
-        return subprocess.run([*_GIT, *args], cwd=folder, env=env, input=stdin, capture_output=True)
+        done = subprocess.run([*_GIT, *args], cwd=folder, env=env, input=stdin, capture_output=True)
     except OSError as error:
         raise Unjudged(f"git cannot be started: {error.strerror}", fix="install git") from None
+    # Neither is an answer of "no" to the question that was asked.
+    if b"dubious ownership" in done.stderr:
+        fix = f"git config --global --add safe.directory {shlex.quote(checkout_top(str(folder)) or '')}"
+        raise Unjudged("git refuses a checkout that another user owns", fix=fix)
+    if b"fatal: not a git repository" in done.stderr:
+        raise Unjudged(f"git cannot read the checkout at {folder}", fix="clone it again")
+    return done
 
 
 def git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
