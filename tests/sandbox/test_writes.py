@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import sqlite3
 import sys
 
@@ -47,6 +48,9 @@ REFUSED = {
     "insert": "sql('insert into calls values (1)')",
     "delete_rows": "sql('delete from calls', 'file:usage.db?mode=rw', uri=True)",
     "early_bound": "early_bound(Path('usage.db')).cursor().executescript('update calls set n = 2')",
+    "shared_by_threads": (
+        "sqlite3.connect('usage.db', check_same_thread=False).execute('insert into calls values (1)')"
+    ),
     "by_class": "sqlite3.Connection('usage.db').execute('drop table calls')",
     "new_table": "sql('create table if not exists more (n)')",
     "alter": "sql('alter table calls add m')",
@@ -71,6 +75,11 @@ FINE = {
     "unnamed": "tempfile.TemporaryFile(dir='.').close(); open(os.devnull, 'w').close()",
     "select": (
         "assert sql('pragma journal_mode = delete; pragma user_version; select * from calls') == [(0,)]"
+    ),
+    "threads": (
+        "from concurrent.futures import ThreadPoolExecutor as Pool\n"
+        " db = sqlite3.connect('usage.db', check_same_thread=False)\n"
+        " list(Pool(4).map(lambda n: db.execute(f'select {n}, ? from calls', [n]).fetchall(), range(2000)))"
     ),
     "read_only": "assert sql('select * from calls', 'file:usage.db?mode=ro', uri=True)",
     "wal_fixture": "assert sql('pragma journal_mode = wal; select * from calls', 'wal.db')",
@@ -247,3 +256,53 @@ def test_a_tree_past_the_limit_is_not_compared_and_says_so(repo, monkeypatch, ca
 def test_deleting_the_guards_record_fails_the_run(repo, capfd):
     assert repo.cli("run", "--", "sh", "-c", 'rm -r "${GREENPROOF_GUARD:?}"').code == 1
     assert "nothing is known" in capfd.readouterr().err
+
+
+NO_FANOTIFY = (
+    "from greenproof.sandbox.writes.fanotify import OwnWrites\nOwnWrites._listen = lambda self: False"
+)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only /proc shows who else works in the tree")
+@pytest.mark.parametrize(
+    ("script", "env", "verdict"),
+    [
+        ("{} | tee out.txt", {"CI": "true"}, "error"),
+        ("{}", {}, "warning"),
+        ("mkfifo ../end; (read < ../end) & {}; echo > ../end", {"CI": "true"}, "warning"),
+    ],
+)
+def test_without_fanotify_c_code_is_to_blame_where_nobody_else_is_at_work(repo, script, env, verdict):
+    test = "import ctypes\ndef test_c(): ctypes.CDLL(None).creat(b'made', 0o600)"
+    repo.write(PROJECT | {"test_a.py": test, "early.py": NO_FANOTIFY})
+    result = repo.sh(script.format("python -m pytest -p early"), ONLY_GREENPROOF | env)
+    [line] = [line for line in result.err.splitlines() if "made" in line]
+    assert line.startswith(f"greenproof: {verdict}")
+    assert not re.search("error.*out.txt", result.err)
+
+
+OUT_OF_SIGHT = """
+import atexit, ctypes, multiprocessing, pathlib, subprocess, sys
+if not multiprocessing.parent_process() and "_pytest" in sys.modules:
+    subprocess.run([sys.executable, "-m", "zipfile", "-c", "at_import.zip"])
+def create(name): ctypes.CDLL(None).creat(name.encode(), 0o600)
+def in_a_process(method):
+    child = multiprocessing.get_context(method).Process(target=create, args=[method])
+    child.start(); child.join()
+def test_started_from_c(): ctypes.CDLL(None).system(b"touch by_system")
+def test_spawn(): in_a_process("spawn")
+def test_forkserver(): in_a_process("forkserver")
+def test_at_exit(): atexit.register(pathlib.Path("at_exit").touch)
+def test_while_editing(): open("../ask", "w").close(); open("../done").read()
+"""
+
+
+def test_writes_that_have_no_line_of_the_project_behind_them(repo):
+    editor = "mkfifo ../ask ../done; (cat ../ask; sleep 0.02; echo > notes.md; echo > ../done) > /dev/null &"
+    result = repo.write(PROJECT | {"test_a.py": OUT_OF_SIGHT}).sh(f"{editor} pytest", ONLY_GREENPROOF)
+    errors = "\n".join(line for line in result.err.splitlines() if "error:" in line)
+    assert "tried to write at_exit" in errors
+    for test, name in [("started_from_c", "by_system"), ("spawn", "spawn"), ("forkserver", "forkserver")]:
+        assert re.search(rf"test_{test}\b.* created {name}$", errors, re.MULTILINE), result.output
+    assert "at_import.zip" in errors
+    assert "warning: notes.md" in result.err

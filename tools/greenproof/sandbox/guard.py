@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
 from greenproof.core.settings.offline import parse_allowed_host
-from greenproof.sandbox import ledger
+from greenproof.sandbox import ledger, processes
 from greenproof.sandbox.credentials import env_files
 from greenproof.sandbox.credentials.home import make_home
 from greenproof.sandbox.credentials.variables import kept_variables
 from greenproof.sandbox.messages import FIXES, printable, say, shortened
 from greenproof.sandbox.network import nearby
-from greenproof.sandbox.plan import FOLDERS_FILE, GUARD_VARIABLE, Plan
+from greenproof.sandbox.plan import FOLDERS_FILE, GUARD_VARIABLE, PERIODS_FOLDER, Plan
 from greenproof.sandbox.writes import compare
 from greenproof.sandbox.writes.allowed import within
 
@@ -37,6 +37,10 @@ def _writable(project: Project, root: str, top: str) -> Iterator[str]:
         absolute = os.path.normpath(os.path.join(root, path))
         yield "**" if absolute == top else within(top, absolute) or ""
     yield within(top, os.path.realpath(tempfile.gettempdir())) or ""
+
+
+def _is_ci() -> bool:
+    return os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
 class Guard:
@@ -70,6 +74,7 @@ class Guard:
                 removed=sorted(offered - self.environment.keys()),
                 hidden_files=hidden,
                 writable=list(filter(None, [*writable, within(top, folder)])),
+                is_alone=_is_ci() and not processes.others_work_in(top),
             )
             self._lay_out()
         except OSError as error:
@@ -77,7 +82,7 @@ class Guard:
 
     def _lay_out(self) -> None:
         self.plan.save()
-        os.mkdir(self.plan.path("spans"))
+        os.mkdir(self.plan.path(PERIODS_FOLDER))
         open(ledger.ledger_path(self.plan), "x").close()
         self._reader = ledger.Reader(self.plan)
         self._entries: list[ledger.Entry] = []

@@ -6,7 +6,8 @@ from greenproof.sandbox.unmocked import os
 
 GUARD_VARIABLE = "GREENPROOF_GUARD"  # the guard's temporary folder
 FOLDERS_FILE = "folders"  # those of the tree that are compared, with NUL between them
-VERSION = 1
+PERIODS_FOLDER = "periods"
+VERSION = 2
 HostRule = tuple[str, int | None, int | None]
 
 
@@ -20,6 +21,7 @@ class Plan:
     removed: list[str]  # names of the variables that tests do not get
     hidden_files: list[str]  # untracked `.env*` files
     writable: list[str]  # patterns, relative to the tree
+    is_alone: bool  # this is CI, and no other program was at work in the tree
 
     def __init__(self, **fields: object) -> None:
         vars(self).update(fields)

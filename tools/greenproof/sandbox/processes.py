@@ -6,6 +6,9 @@ from io import FileIO
 
 from greenproof.sandbox.unmocked import os
 
+# They keep a CI container alive or pass output on, and hold open the files that they write.
+_PASSIVE_PROGRAMS = ("tail", "sleep", "cat", "tee")
+
 
 def _read(path: str) -> bytes:
     try:
@@ -65,6 +68,17 @@ def open_for_writing(pid: str) -> Iterator[str]:
             path = os.readlink(f"/proc/{pid}/fd/{descriptor}")
             if path.startswith("/") and descriptor_flags(pid, descriptor) & (os.O_WRONLY | os.O_RDWR):
                 yield path
+
+
+def others_work_in(tree: str) -> bool:
+    """Whether a process that did not start this one has its working folder there. True if unknown."""
+    ours = lineage(os.getpid())
+    for pid in map(int, filter(str.isdigit, _listing("/proc"))):
+        with contextlib.suppress(OSError):
+            is_there = f"{os.readlink(f'/proc/{pid}/cwd')}/".startswith(f"{tree}/")
+            if is_there and pid not in ours and program_name(pid) not in _PASSIVE_PROGRAMS:
+                return True
+    return not ours
 
 
 def written_by_others(paths: set[str]) -> set[str]:

@@ -17,7 +17,7 @@ from greenproof.core.run_context import MODE_VARIABLE
 from greenproof.plugin.offline.blame import Session
 from greenproof.plugin.offline.live import LiveTests
 from greenproof.sandbox import layer, ledger, processes
-from greenproof.sandbox.layer.callers import OWNER_VARIABLE
+from greenproof.sandbox.layer.callers import PYTEST_PID_VARIABLE
 from greenproof.sandbox.layer.socket_patches import patch_sockets
 from greenproof.sandbox.plan import GUARD_VARIABLE, Plan
 from greenproof.sandbox.writes.allowed import within
@@ -163,9 +163,9 @@ def start(config: pytest.Config, project: Project) -> None:
     plan = Plan.load(os.environ.get(GUARD_VARIABLE))
     if plan is None or plan.root != os.path.realpath(project.root):
         plan = _own_guard(config, project, cleanup)
-    elif plan.hidden_files and OWNER_VARIABLE not in os.environ:
+    elif plan.hidden_files and PYTEST_PID_VARIABLE not in os.environ:
         _drop_refilled_variables(plan)
-    os.environ[OWNER_VARIABLE] = str(os.getpid())
+    os.environ[PYTEST_PID_VARIABLE] = str(os.getpid())
     current = layer.enter(plan)
     cleanup.callback(layer.leave, current)
     for part in ("network", "writes"):  # now, before a test can replace what they import

@@ -13,8 +13,7 @@ from greenproof.sandbox.layer import Layer
 from greenproof.sandbox.ledger import Entry
 from greenproof.sandbox.messages import FIXES, printable, shortened
 from greenproof.sandbox.unmocked import os
-from greenproof.sandbox.writes.fanotify import OwnWrites
-from greenproof.sandbox.writes.programs import SpanWriter
+from greenproof.sandbox.writes.watch import WriteWatch
 
 _BREACH = pytest.StashKey[str]()
 _WAS_BLOCKED = pytest.StashKey[bool]()
@@ -31,7 +30,7 @@ def _is_expected(item: pytest.Item, breach: Entry) -> bool:
 
 class Blame:
     def __init__(self, session: "Session") -> None:
-        self._plan, self._spans, self._variables = session.plan, session.spans, session.variables
+        self._plan, self._programs, self._variables = session.plan, session.programs, session.variables
         self._reader = session.reader
 
     def _take(self, item: pytest.Item) -> list[Entry]:
@@ -72,38 +71,36 @@ class Blame:
         if report.outcome != "passed":
             self._variables.explain(item, report, call.excinfo)
         self._judge(item, report)
-        if self._spans.open and call.when == "teardown":
-            self._spans.end(unless_running=True)
+        if call.when == "teardown":
+            self._programs.check(item.nodeid)
         return report
 
 
 class Session:
     def __init__(self, layer: Layer, cleanup: contextlib.ExitStack) -> None:
         self.plan = layer.plan
-        self.spans = SpanWriter(self.plan)
         self.variables = RemovedVariables(self.plan, cleanup)
         self.reader = cleanup.enter_context(contextlib.closing(ledger.Reader(self.plan)))
         self._whole = cleanup.enter_context(contextlib.closing(ledger.Reader(self.plan)))
         self._blame: Blame | None = None
-        layer.on_program_start = self.spans.note_program
-        self._writes = cleanup.enter_context(contextlib.closing(OwnWrites(self.plan)))
-        ledger.record(self.plan, Entry("session", "pytest"))
+        self._watch = WriteWatch(layer, "pytest")
+        self.programs = self._watch.programs
+        cleanup.callback(self._watch.own_writes.close)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if self._blame is None:  # registered this late, it wraps every other plugin's verdict
             self.reader.take()  # what came before is no test's doing
-            self.spans.end(unless_running=True)
+            self.programs.check()
             self._blame = Blame(self)
             session.config.pluginmanager.register(self._blame)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
-        self.spans.end(unless_running=True)  # the controller collects nothing, and its workers are next
+        self.programs.check()  # the controller collects nothing, and its workers are next
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self.spans.end()
-        self._writes.report()
+        self._watch.finish()
         breaches = ledger.open_breaches(self._whole.take()) if self._whole.has_news() else []
         if not session.exitstatus and any(os.getpid() in breach.lineage for breach in breaches):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable
 import pytest
 
 from greenproof.plugin.offline.reports import LIVE_MARK, fail
-from greenproof.sandbox.skips.reads import Asks
+from greenproof.sandbox.skips.reads import RemovedReads
 
 
 def _skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
@@ -23,7 +23,7 @@ def _stack(error: pytest.ExceptionInfo[BaseException] | None) -> list[tuple[str,
     return [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.tb)] if error else []
 
 
-class RemovedVariables(Asks):
+class RemovedVariables(RemovedReads):
     def _advice(self, names: Iterable[str]) -> str:
         return (
             f"The guard removed {', '.join(sorted(names))} from the environment. To let tests see one, "
@@ -34,9 +34,9 @@ class RemovedVariables(Asks):
     def _wanted_by(self, test: str, text: str) -> set[str]:
         """What this test, or the project's code as it loaded, asked for, and what its failure names."""
         asked = {
-            ask.name
-            for ask in list(self.asks)
-            if ask.test == test or (not ask.test and self.causes.is_direct(ask))
+            read.name
+            for read in list(self.reads)
+            if read.test == test or (not read.test and self.causes.is_direct(read))
         }
         errors = "\n".join(re.findall(r"^E .*", text, re.MULTILINE))
         # pydantic-settings reads all of the environment at once, and names a missing field in lower case.

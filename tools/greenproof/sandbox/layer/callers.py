@@ -10,11 +10,12 @@ from greenproof.sandbox.plan import Plan
 from greenproof.sandbox.unmocked import os
 from greenproof.sandbox.writes.allowed import within
 
-OWNER_VARIABLE = "GREENPROOF_TESTER"  # the pytest process above, for where /proc cannot tell
+PYTEST_PID_VARIABLE = "GREENPROOF_PYTEST_PID"  # the pytest process above, for where /proc cannot tell
 TEST_VARIABLE = "PYTEST_CURRENT_TEST"
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 _PROGRAM = os.path.basename(sys.executable or "python")
 _INSTALLED = ("site-packages", "dist-packages")
+_RUNNER_PACKAGES = ("__main__", "pluggy", "_pytest", "execnet")
 _PREFIXES = tuple({os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix)})
 
 
@@ -29,6 +30,12 @@ def frames() -> Iterator[FrameType]:
         if not frame.f_code.co_filename.startswith(_OWN_FOLDER):
             yield frame
         frame = frame.f_back
+
+
+def passes_keyword(name: str) -> bool:
+    """Some events leave an argument out, so look for its keyword in the calling function."""
+    caller = next(frames(), None)
+    return caller is not None and any(isinstance(c, tuple) and name in c for c in caller.f_code.co_consts)
 
 
 def project_file(plan: Plan, filename: str) -> str | None:
@@ -51,10 +58,20 @@ def current_test() -> str:
     return os.environ.get(TEST_VARIABLE, "").rpartition(" (")[0]
 
 
-def is_project_at_work(plan: Plan) -> bool:
+def _is_under_the_runner() -> bool:
+    """A thread and an exit handler have neither a hook nor the main program beneath them."""
+    frame: FrameType | None = sys._getframe()
+    while frame and package(frame) not in _RUNNER_PACKAGES:
+        frame = frame.f_back
+    return frame is not None
+
+
+def is_project_at_work(plan: Plan, *, in_test_process: bool) -> bool:
     """Whether a test or the project's code is running, and not just the runner or another tool."""
     if TEST_VARIABLE in os.environ or any(project_frames(plan)):
         return True
+    if in_test_process:
+        return not _is_under_the_runner()
     return sys.argv[:1] in (["-c"], ["-"], [""]) and "_pytest" not in sys.modules
 
 
@@ -64,7 +81,7 @@ def shown(plan: Plan, path: str) -> str:
 
 def report(plan: Plan, kind: Kind, action: str, subject: str) -> None:
     places = [f"{shown(plan, f.f_code.co_filename)}:{f.f_lineno}" for f in project_frames(plan)]
-    owner = os.environ.get(OWNER_VARIABLE, "")
+    owner = os.environ.get(PYTEST_PID_VARIABLE, "")
     lineage = processes.lineage(os.getpid()) or (os.getpid(), os.getppid())
     text = f"{_PROGRAM} {action} {subject}" + (f" at {places[0]}" if places else "")
     record(plan, Entry(kind, subject, text, (*lineage, *([int(owner)] if owner.isdigit() else []))))

@@ -35,9 +35,15 @@ def _is_only_parsing() -> bool:
     return isinstance(flags, int) and bool(flags & _socket.AI_NUMERICHOST)
 
 
+def _is_asking_the_fork_server() -> bool:
+    """multiprocessing starts its workers that way from Python 3.14 on."""
+    caller = next(callers.frames(), None)
+    return caller is not None and caller.f_globals.get("__name__") == "multiprocessing.forkserver"
+
+
 class Watcher:
     def __init__(self, layer: Layer) -> None:
-        self._plan = layer.plan
+        self._layer, self._plan = layer, layer.plan
         self.destinations = Destinations(layer.plan)
 
     def judge(self, event: str, args: tuple[Any, ...]) -> OSError | None:
@@ -50,6 +56,8 @@ class Watcher:
         if event == "socket.gethostbyaddr":
             return self._judge_reverse_lookup(host_text(args[0]))
         connection, target = args
+        if isinstance(target, str) and self._layer.on_program_start and _is_asking_the_fork_server():
+            self._layer.on_program_start()
         if connection.family not in INTERNET or not isinstance(target, tuple):
             return None
         if target[0] in LOOPBACK and target[1] not in self.destinations.closed_ports:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from greenproof.sandbox.layer import Layer, callers, writes
+from greenproof.sandbox.layer import Layer, callers, current, writes
 from greenproof.sandbox.ledger import Entry, record
 from greenproof.sandbox.unmocked import os
 from greenproof.sandbox.writes.allowed import within
@@ -25,6 +25,7 @@ _OTHER_CHANGES = {
     *(_sqlite3.SQLITE_ANALYZE, _sqlite3.SQLITE_REINDEX),
 }
 _OTHER_FILES = re.compile(r"""\battach\s+(database\b|['"])|\bvacuum\s+into\b""", re.IGNORECASE)
+_READ_ONLY_ERROR = "attempt to write a readonly database"
 _STORED_PRAGMAS = ("user_version", "application_id", "schema_version")
 
 
@@ -110,7 +111,7 @@ class _Authorizer:
 
 class Watcher:
     def __init__(self, layer: Layer) -> None:
-        self._plan = layer.plan
+        self._layer, self._plan = layer, layer.plan
         self.writes: writes.Watcher = layer.part("writes")
         self._thread = threading.local()
 
@@ -125,10 +126,25 @@ class Watcher:
         if event == "sqlite3.connect":
             return self._judge_connect(args[0])
         path = getattr(self._thread, "path", None)
-        # Not every connection: a callback can deadlock one that threads share.
-        if path or any(_names_other_files(f.f_code.co_filename) for f in callers.project_frames(self._plan)):
+        files = (frame.f_code.co_filename for frame in callers.project_frames(self._plan))
+        if callers.passes_keyword("check_same_thread"):  # a callback can deadlock one that threads share
+            if path:
+                _as_soon_as_ready(args[0], functools.partial(self._make_read_only, args[0], path))
+        elif path or any(map(_names_other_files, files)):
             _as_soon_as_ready(args[0], functools.partial(_Authorizer(self, path).arm, args[0]))
         return None
+
+    def _make_read_only(self, connection: Any, path: str) -> None:
+        """SQLite then refuses by itself, and the making of its error is all that there is to see."""
+        with contextlib.closing(_sqlite3.Cursor(connection)) as cursor:
+            cursor.execute("pragma query_only = on")
+
+        def note(error: Exception, *args: object) -> None:
+            Exception.__init__(error, *args)
+            if args == (_READ_ONLY_ERROR,) and current() is self._layer:
+                self.writes.refuse("write", path)
+
+        setattr(_sqlite3.OperationalError, "__init__", note)  # noqa: B010
 
     def _judge_connect(self, database: object) -> Exception | None:
         path, creates = self.opening(database)

@@ -53,12 +53,6 @@ def _would_fail(verb: str, path: str) -> bool:
     return not os.path.isdir(os.path.dirname(path)) or (verb == "create" and os.path.lexists(path))
 
 
-def _passes_dir_fd() -> bool:
-    """The event of `os.open` leaves `dir_fd` out, so look for the keyword in the calling code."""
-    caller = next(callers.frames(), None)
-    return caller is not None and any(isinstance(c, tuple) and "dir_fd" in c for c in caller.f_code.co_consts)
-
-
 def is_recorder_at_work() -> bool:
     packages = (callers.package(frame) for frame in callers.frames())
     return next((name for name in packages if name not in sys.stdlib_module_names), "") in _RECORDERS
@@ -86,7 +80,7 @@ class Watcher:
         path = real_path(file, None, follow=True)
         if not path or not self.is_protected(path) or (os.path.exists(path) and not os.path.isfile(path)):
             return None
-        if mode is None and not os.path.isabs(str(file)) and _passes_dir_fd():
+        if mode is None and not os.path.isabs(str(file)) and callers.passes_keyword("dir_fd"):
             return None
         verb = "create" if flags & os.O_EXCL else "write" if flags & os.O_CREAT else "change"
         return None if _would_fail(verb, path) else self.refuse(verb, path)
@@ -97,8 +91,12 @@ class Watcher:
 
     def refuse(self, verb: str, path: str) -> OSError | None:
         """Record a write to a protected path, and give the error unless it is a tool's own report."""
-        if is_recorder_at_work() or not callers.is_project_at_work(self._plan):
-            record(self._plan, Entry("report", within(self._plan.tree, path) or ""))
+        in_test_process = self._layer.on_program_start is not None
+        is_report = is_recorder_at_work()
+        if is_report or not callers.is_project_at_work(self._plan, in_test_process=in_test_process):
+            # A tool that a test process started is judged afterwards, like any other program.
+            if is_report or in_test_process or callers.PYTEST_PID_VARIABLE not in os.environ:
+                record(self._plan, Entry("report", within(self._plan.tree, path) or ""))
             return None
         callers.report(self._plan, "write", f"tried to {verb}", callers.shown(self._plan, path))
         return PermissionError(errno.EACCES, "greenproof blocked a write to the working tree", path)

@@ -10,9 +10,9 @@ from greenproof.core.run_context import BELOW_PYTEST, FOLDER_VARIABLE, ROOT_VARI
 from greenproof.sandbox import layer
 from greenproof.sandbox.ledger import Entry, record
 from greenproof.sandbox.runners import save_session
-from greenproof.sandbox.skips.reads import Asks
-from greenproof.sandbox.writes.fanotify import OwnWrites
-from greenproof.sandbox.writes.programs import SpanWriter
+from greenproof.sandbox.skips.reads import RemovedReads
+from greenproof.sandbox.writes.programs import NO_TEST, Periods
+from greenproof.sandbox.writes.watch import WriteWatch
 
 # The lists of a result, in the order in which they overrule each other.
 _LISTS = {
@@ -84,26 +84,27 @@ class _Guarded:
     """What the plugin does for the guard under pytest."""
 
     def __init__(self, current: layer.Layer) -> None:
-        self._plan, self._asks = current.plan, Asks(current.plan, contextlib.ExitStack())
-        self.spans = SpanWriter(self._plan)
-        current.on_program_start = self.spans.note_program
+        self._layer, self._plan = current, current.plan
+        self._reads = RemovedReads(current.plan, contextlib.ExitStack())
+        self._loading = Periods(current.plan)
+        current.on_program_start = self._loading.note_program
 
     @contextlib.contextmanager
     def testing(self) -> Iterator[None]:
-        record(self._plan, Entry("session", "unittest"))
-        self.spans.end(unless_running=True)
-        writes = OwnWrites(self._plan)
+        self._loading.check()
+        self.watch = WriteWatch(self._layer, "unittest")
         try:
             yield
         finally:
-            self.spans.end(unless_running=True)
-            writes.report()
+            self._loading.end()
+            self.watch.finish()
+            self._layer.on_program_start = self._loading.note_program
 
     def refuse_skips(self, run: _Run, result: Any) -> None:
-        for case, reason in result.skipped if self._asks.removed else ():
+        for case, reason in result.skipped if self._reads.removed else ():
             test = run.meant_by(case)[0]
             path = os.path.join(run.root, test.partition("::")[0])
-            if names := ", ".join(sorted(self._asks.causes.find("", path, str(reason), []))):
+            if names := ", ".join(sorted(self._reads.causes.find("", path, str(reason), []))):
                 text = f"{test} was skipped for want of {names}, which the guard removed"
                 record(self._plan, Entry("variable", names, text))
 
@@ -124,7 +125,7 @@ class Recorder:
             if self._run:
                 self._run.ended.add(test.id())
                 if self._guard:
-                    self._guard.spans.end(unless_running=True)
+                    self._guard.watch.programs.check(NO_TEST)
 
         def run_tests(runner: Any, test: Any) -> Any:
             if FOLDER_VARIABLE not in os.environ or not os.environ.keys().isdisjoint(BELOW_PYTEST):

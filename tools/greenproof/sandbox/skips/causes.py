@@ -47,24 +47,24 @@ def _maybe_defined(text: str) -> frozenset[str]:
     return frozenset(itertools.chain.from_iterable(found))
 
 
-class Ask(NamedTuple):
+class Read(NamedTuple):
     name: str
     test: str  # empty outside a test
     stack: tuple[Line, ...]  # innermost first
 
 
 class SkipCauses:
-    def __init__(self, plan: Plan, removed: set[str], asks: set[Ask]) -> None:
-        self._removed, self._asks = removed, asks
+    def __init__(self, plan: Plan, removed: set[str], reads: set[Read]) -> None:
+        self._removed, self._reads = removed, reads
         self._source = functools.cache(Source)
         self._is_ours = functools.cache(lambda path: bool(project_file(plan, path)))
         self._loaded = functools.cache(self._list_loaded)
         self._shared = functools.cache(self._find_shared)
         self._slice = functools.cache(self._follow)
 
-    def is_direct(self, ask: Ask) -> bool:
+    def is_direct(self, read: Read) -> bool:
         """Whether the project's own code asked, and not a library that it loaded."""
-        return self._is_ours(next((path for path, _ in ask.stack if path not in _ENVIRON_CODE), "<"))
+        return self._is_ours(next((path for path, _ in read.stack if path not in _ENVIRON_CODE), "<"))
 
     def is_live_module(self, path: str) -> bool:
         return bool(re.search(r"^pytestmark\b[^=]*=[^=]*\bmark\.live\b", self._text(path), re.MULTILINE))
@@ -77,7 +77,7 @@ class SkipCauses:
     def _list_loaded(self, _module_count: int) -> list[str]:
         files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
         # Each conftest.py takes the place of the last in `sys.modules`.
-        asking = (path for ask in list(self._asks) for path, _ in ask.stack)
+        asking = (path for read in list(self._reads) for path, _ in read.stack)
         return sorted(
             {f for f in (*files, *asking) if isinstance(f, str) and f.endswith(".py") and self._is_ours(f)}
         )
@@ -148,8 +148,8 @@ class SkipCauses:
                 return sites
         return []
 
-    def _asked_in(self, source: Source, node: ast.AST, asks: list[Ask]) -> set[str]:
-        here = (a for a in asks if any(path == source.path and covers(node, line) for path, line in a.stack))
+    def _asked_in(self, source: Source, node: ast.AST, reads: list[Read]) -> set[str]:
+        here = (a for a in reads if any(path == source.path and covers(node, line) for path, line in a.stack))
         # Libraries try many variables, such as XDG_CONFIG_HOME, that decide nothing.
         text = self._text(source.path)
         names = {a.name for a in here if self.is_direct(a) or a.name in text or SECRET_NAME.search(a.name)}
@@ -164,7 +164,7 @@ class SkipCauses:
 
     def find(self, test: str, path: str, reason: str, stack: list[Line]) -> set[str]:
         """The removed variables that the skip rests on. `stack` is its traceback."""
-        asks, names = list(self._asks), set()
+        reads, names = list(self._reads), set()
         sites = self._sites(path, reason, stack)
         for source, skip in sites:
             function = source.function_of(skip)
@@ -172,12 +172,12 @@ class SkipCauses:
             callers = {frame for frame in stack if self._is_ours(frame[0])}
             for other, node in self._slice(source, skip):
                 local = function is not None and other.function_of(node) is function and len(callers) > 1
-                mine = [a for a in asks if not local or len(callers - set(a.stack)) <= 1]
+                mine = [a for a in reads if not local or len(callers - set(a.stack)) <= 1]
                 names |= self._asked_in(other, node, mine)
         if not sites:  # a library skipped it
             names = {
                 a.name
-                for a in asks
+                for a in reads
                 if a.test in (test, "") and re.search(rf"\b{re.escape(a.name)}\b", reason)
             }
         return names

@@ -7,7 +7,7 @@ from typing import Any
 
 from greenproof.sandbox.layer import callers
 from greenproof.sandbox.plan import Plan
-from greenproof.sandbox.skips.causes import Ask, SkipCauses
+from greenproof.sandbox.skips.causes import Read, SkipCauses
 
 
 class _Watched(dict[Any, Any]):
@@ -27,11 +27,11 @@ def _use_store(store: dict[Any, Any], content: dict[Any, Any]) -> None:
         vars(view)["_data"] = store
 
 
-class Asks:
+class RemovedReads:
     def __init__(self, plan: Plan, cleanup: contextlib.ExitStack) -> None:
         self.removed = set(plan.removed) - {callers.TEST_VARIABLE}
-        self.asks: set[Ask] = set()
-        self.causes = SkipCauses(plan, self.removed, self.asks)
+        self.reads: set[Read] = set()
+        self.causes = SkipCauses(plan, self.removed, self.reads)
         if self.removed:
             original, watched = vars(os.environ)["_data"], _Watched()
             watched.on_miss = self._note
@@ -41,4 +41,4 @@ class Asks:
     def _note(self, name: str) -> None:
         if name in self.removed:
             lines = tuple((frame.f_code.co_filename, frame.f_lineno) for frame in callers.frames())
-            self.asks.add(Ask(name, callers.current_test(), lines))
+            self.reads.add(Read(name, callers.current_test(), lines))

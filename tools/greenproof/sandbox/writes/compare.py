@@ -3,14 +3,14 @@
 import contextlib
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from greenproof.core.globs import path_matches
 from greenproof.sandbox import processes
 from greenproof.sandbox.ledger import Entry, subjects
 from greenproof.sandbox.plan import Plan
 from greenproof.sandbox.writes.allowed import is_writable, leads_to_writable
-from greenproof.sandbox.writes.programs import Span, read_spans
+from greenproof.sandbox.writes.programs import Period, read_periods
 
 MAX_FILES = 200_000
 Snapshot = dict[str, tuple[int, ...]]  # an empty folder has an empty signature
@@ -65,11 +65,14 @@ def take_snapshot(tree: str, writable: list[str]) -> Snapshot:
 
 
 def folders(tree: str, snapshot: Snapshot) -> list[str]:
-    found = {"", *(path.rpartition("/")[0] if signature else path for path, signature in snapshot.items())}
-    for folder in list(found):
-        while (folder := folder.rpartition("/")[0]) not in found:
-            found.add(folder)
-    return [f"{tree}/{folder}" for folder in found]
+    nearest = {path.rpartition("/")[0] if signature else path for path, signature in snapshot.items()}
+    return [tree, *{f"{tree}/{folder}" for path in nearest for folder in _with_parents(path)}]
+
+
+def _with_parents(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
 
 
 def _changed_at(path: str) -> int:
@@ -85,31 +88,38 @@ def _is_our_output(path: str) -> bool:
     return False
 
 
-def _differences(plan: Plan, before: Snapshot, reports: list[str]) -> dict[str, str]:
+def _differences(plan: Plan, before: Snapshot, reports: set[str]) -> dict[str, str]:
     after = take_snapshot(plan.tree, plan.writable)
-    allowed, verbs = [*plan.writable, *reports], {}
+    if after == before:
+        return {}
+    verbs = {}
+    report_folders = {folder for path in reports for folder in _with_parents(path)}
     for path in sorted({path for path, _ in before.items() ^ after.items()}):
         full, signature = os.path.join(plan.tree, path), after.get(path, before.get(path))
-        if is_writable(path, allowed) or _NOISE.search(path) or _is_our_output(full):
+        if is_writable(path, plan.writable) or not reports.isdisjoint(_with_parents(path)):
             continue
-        if not signature and (leads_to_writable(path, allowed) or (path in before and os.path.isdir(full))):
+        if _NOISE.search(path) or _is_our_output(full):
             continue
+        if not signature:
+            is_needed = path in report_folders or leads_to_writable(path, plan.writable)
+            if is_needed or (path in before and os.path.isdir(full)):
+                continue
         verbs[path] = "created" if path not in before else "changed" if path in after else "deleted"
     return verbs
 
 
-def _suspect(spans: list[Span], when: int, verb: str) -> str | None:
-    tests = [span.test for span in spans if span.begin <= when and (when <= span.end or verb == "deleted")]
-    return f"a program started by {' or '.join(tests[:3])}" if tests else None
+def _during(periods: list[Period], when: int, verb: str) -> list[str]:
+    """The time of a deletion is not known exactly, and can be later than the truth."""
+    return [p.test for p in periods if p.begin <= when and (when <= p.end or verb == "deleted")]
 
 
 def find_changes(plan: Plan, before: Snapshot, entries: list[Entry]) -> list[Change]:
-    verbs = _differences(plan, before, sorted(subjects(entries, "report")))
+    verbs = _differences(plan, before, subjects(entries, "report"))
     if not verbs:
         return []
     full = {path: os.path.join(plan.tree, path) for path in verbs}
-    foreign, spans = processes.written_by_others(set(full.values())), read_spans(plan)
-    databases, has_tests = sorted(subjects(entries, "database")), bool(subjects(entries, "session"))
+    foreign, periods = processes.written_by_others(set(full.values())), read_periods(plan)
+    databases, has_tests = subjects(entries, "database"), bool(subjects(entries, "session"))
     touched = subjects(entries, "touched")
 
     def suspect(path: str) -> str | None:
@@ -117,12 +127,13 @@ def find_changes(plan: Plan, before: Snapshot, entries: list[Entry]) -> list[Cha
             return None
         if not has_tests:
             return "the command"
-        if by_program := _suspect(spans, _changed_at(full[path]), verbs[path]):
-            return by_program
-        if path_matches(path, databases):
+        during = _during(periods, _changed_at(full[path]), verbs[path])
+        if tests := list(filter(None, during)):
+            return f"a program started by {' or '.join(tests[:3])}"
+        if path in databases:
             return "a test's SQLite connection"
         parts = path.split("/")  # a file can come or go with its folder
         is_ours = touched.intersection(parts[-1:] if verbs[path] == "changed" else parts)
-        return "C code in the test process" if is_ours else None
+        return "C code in the test process" if is_ours or during else None
 
     return [Change(path, verb, suspect(path)) for path, verb in verbs.items()]

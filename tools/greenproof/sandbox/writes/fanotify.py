@@ -1,7 +1,7 @@
 """Tells the writes of C code in a test process from an editor's, where Linux's fanotify can.
 
-It needs no privilege for this, as it names the writer when that is the listener itself. Where it is not to
-be had, as under Docker's default profile, nothing is learned and such a write stays a warning.
+It needs no privilege for this, as it names the writer when that is the listener itself.
+Docker's default profile refuses it.
 """
 
 import contextlib
@@ -10,11 +10,9 @@ import sys
 from collections.abc import Iterator
 from io import FileIO
 
-from greenproof.sandbox import processes
 from greenproof.sandbox.ledger import Entry, record
 from greenproof.sandbox.plan import FOLDERS_FILE, Plan
 from greenproof.sandbox.unmocked import os
-from greenproof.sandbox.writes.allowed import within
 
 # From the kernel's linux/fanotify.h.
 _CLOEXEC_NONBLOCK, _REPORT_FOLDER_AND_NAME, _MARK_ADD, _MARK_FLUSH, _AT_CWD = 0x3, 0xC00, 0x1, 0x80, -100
@@ -35,12 +33,13 @@ def _names(events: bytes, process: int) -> Iterator[str]:
 
 class OwnWrites:
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._group = plan, -1
+        self._plan, self._group, self.sees_all = plan, -1, False
         if sys.platform == "linux":
             with contextlib.suppress(ImportError, AttributeError, OSError):
-                self._listen()
+                self.sees_all = self._listen()
 
-    def _listen(self) -> None:
+    def _listen(self) -> bool:
+        """Whether every folder is watched. Some file systems refuse."""
         import ctypes
 
         libc = ctypes.CDLL(None)
@@ -49,12 +48,11 @@ class OwnWrites:
         with FileIO(self._plan.path(FOLDERS_FILE)) as file:
             folders = file.readall().split(b"\0")
         self._group = libc.fanotify_init(_CLOEXEC_NONBLOCK | _REPORT_FOLDER_AND_NAME, os.O_RDONLY)
-        if self._group >= 0:
-            for folder in folders:
-                self._mark(self._group, _MARK_ADD, _CHANGES | _OF_CHILDREN_AND_FOLDERS, _AT_CWD, folder)
-            for path in processes.open_for_writing("self"):  # as by `pytest > out.txt`
-                if name := within(self._plan.tree, path):
-                    record(self._plan, Entry("report", name))
+        if self._group < 0:
+            return False
+        events = _CHANGES | _OF_CHILDREN_AND_FOLDERS
+        failed = [folder for folder in folders if self._mark(self._group, _MARK_ADD, events, _AT_CWD, folder)]
+        return not failed
 
     def _is_open(self) -> bool:
         """A test may have closed the descriptor, and its number may be another file's by now."""
