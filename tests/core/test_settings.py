@@ -3,6 +3,9 @@ import pytest
 from greenproof.core.finding import Unjudged
 from greenproof.core.settings.load import parse_settings
 
+BASELINE = """{"version": 1, "findings": [
+{"rule": "a", "path": "a", "fingerprint": "a"},
+{"rule": RULE, "path": "b", "fingerprint": "b"}]}"""
 WAIVER = '[[waiver]]\nrule = "images/unpinned"\nreason = "r"\nowner = "o"\n'
 
 
@@ -66,7 +69,10 @@ def test_pyproject_holds_settings(repo, text):
         ({"greenproof.toml": '[rules]\n"images/unpined" = "off"'}, "did you mean `images/unpinned`"),
         ({"greenproof.toml": WAIVER.replace("images", "image")}, "greenproof.toml:2: unknown rule"),
         ({"greenproof-baseline.json": '{"version": 1,\n"findings": [}'}, "greenproof-baseline.json:2"),
-        ({"greenproof-baseline.json": '{"version": 2}'}, "version"),
+        ({"greenproof-baseline.json": '{"version": 2, "more": 1}'}, "fix: upgrade greenproof"),
+        ({"greenproof-baseline.json": BASELINE.replace("RULE", "1")}, "baseline.json:3: Expected `str`"),
+        ({"greenproof-baseline.json": "{\n<<<<<<< HEAD\n"}, "baseline.json:2: holds merge conflict markers"),
+        ({"greenproof.toml": "\n<<<<<<< HEAD\n"}, "greenproof.toml:2: holds merge conflict markers"),
     ],
 )
 def test_bad_settings_are_not_judged(repo, files, says):

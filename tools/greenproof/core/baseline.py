@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from greenproof.core.files import decode
+from greenproof.core.files import conflict_in, decode
 from greenproof.core.finding import Count, Place, Unjudged
 from greenproof.core.project import Project, once
 
@@ -31,14 +31,27 @@ def has_fallen(old: Count, new: Count) -> bool:
     return lower_share and new.total - new.covered > old.total - old.covered
 
 
+def _line_of(error: str, data: bytes) -> int:
+    """msgspec gives an offset for bad JSON, and a path for a bad value."""
+    if offset := re.search(r"\(byte (\d+)\)", error):
+        return data.count(b"\n", 0, int(offset[1])) + 1
+    key, index = found.groups("") if (found := re.search(r"`\$\.(\w+)(?:\[(\d+))?", error)) else ("", "")
+    start = max(data.find(f'"{key}"'.encode()), 0)
+    for _ in range(int(index) + 1 if index else 0):
+        start = data.find(b"{", start + 1)
+    return data.count(b"\n", 0, start) + 1
+
+
 def parse_baseline(data: bytes) -> Baseline:
-    encoded = decode(BASELINE_FILE, data).encode()
+    text = decode(BASELINE_FILE, data)
     try:
-        return msgspec.json.decode(encoded, type=Baseline)
+        return msgspec.json.decode(text, type=Baseline)
     except msgspec.DecodeError as error:
-        offset = re.search(r"\(byte (\d+)\)", str(error))
-        line = encoded.count(b"\n", 0, int(offset[1])) + 1 if offset else 0
-        raise Unjudged(str(error), Place(BASELINE_FILE, line), "restore the file from git") from None
+        place = Place(BASELINE_FILE, _line_of(str(error), text.encode()))
+        if version := re.match(r"Invalid enum value (\d+)", str(error)):
+            raise Unjudged(f"has the unknown version {version[1]}", place, "upgrade greenproof") from None
+        fix = "restore the file from git"
+        raise conflict_in(BASELINE_FILE, text) or Unjudged(str(error), place, fix) from None
 
 
 @once

@@ -45,6 +45,13 @@ def decode(path: str, data: bytes) -> str:
         raise Unjudged(str(error), Place(path, 1), "save the file as UTF-8") from None
 
 
+def conflict_in(path: str, text: str) -> Unjudged | None:
+    """The likelier cause, for a file that does not parse."""
+    offset = f"\n{text}".find("\n<<<<<<< ")
+    place = Place(path, text.count("\n", 0, offset) + 1)
+    return Unjudged("holds merge conflict markers", place, "resolve the conflict") if offset >= 0 else None
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Leave the old content or the new, never a part. A symlink and the file's mode stay."""
     target = Path(os.path.realpath(path))

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from greenproof.core.files import conflict_in
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.project import Project, once
 
@@ -166,18 +167,12 @@ def parse_yaml(path: str, text: str, *, merge_keys: bool = False, last_wins: boo
         mark = error.problem_mark
         place = Place(path, mark.line + 1, mark.column + 1) if mark else Place(path)
         cause = " ".join(filter(None, (error.problem, error.context)))
-        raise _conflict(path, text) or Unjudged(f"invalid YAML: {cause}", place) from None
+        raise conflict_in(path, text) or Unjudged(f"invalid YAML: {cause}", place) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Unjudged(f"invalid YAML: {error.reason}", Place(path, line)) from None
     except Unjudged as error:
-        raise _conflict(path, text) or error from None
-
-
-def _conflict(path: str, text: str) -> Unjudged | None:
-    offset = f"\n{text}".find("\n<<<<<<< ")
-    place = Place(path, text.count("\n", 0, offset) + 1)
-    return Unjudged("holds merge conflict markers", place, "resolve the conflict") if offset >= 0 else None
+        raise conflict_in(path, text) or error from None
 
 
 @once

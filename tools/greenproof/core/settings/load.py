@@ -10,7 +10,7 @@ import msgspec
 import tomli
 from msgspec import Struct
 
-from greenproof.core.files import decode, read_bytes
+from greenproof.core.files import conflict_in, decode, read_bytes
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.locate import PYPROJECT, SETTINGS_FILE, settings_files
 from greenproof.core.settings import Settings
@@ -86,7 +86,8 @@ def parse_settings(path: str, data: bytes) -> SettingsFile:
     try:
         table = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        raise Unjudged(f"invalid TOML: {error.msg}", Place(path, error.lineno, error.colno)) from None
+        place = Place(path, error.lineno, error.colno)
+        raise conflict_in(path, text) or Unjudged(f"invalid TOML: {error.msg}", place) from None
     except (RecursionError, ValueError) as error:
         raise Unjudged(f"invalid TOML: {error}", Place(path)) from None
     if path == PYPROJECT:
