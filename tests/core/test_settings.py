@@ -72,7 +72,7 @@ def test_pyproject_holds_settings(repo, text):
         ({"greenproof-baseline.json": '{"version": 2, "more": 1}'}, "fix: upgrade greenproof"),
         ({"greenproof-baseline.json": BASELINE.replace("RULE", "1")}, "baseline.json:3: Expected `str`"),
         ({"greenproof-baseline.json": "{\n<<<<<<< HEAD\n"}, "baseline.json:2: holds merge conflict markers"),
-        ({"greenproof.toml": "\n<<<<<<< HEAD\n"}, "greenproof.toml:2: holds merge conflict markers"),
+        ({"greenproof.toml": "#\n<<<<<<< HEAD\n"}, "greenproof.toml:2: holds merge conflict markers"),
     ],
 )
 def test_bad_settings_are_not_judged(repo, files, says):
