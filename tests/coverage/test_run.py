@@ -10,6 +10,7 @@ from coverage import CoverageData
 from greenproof.core.evidence import current_runs
 from greenproof.core.project import Project
 from support.measured import SETTINGS, counts, functions, refusal
+from support.sandbox import ONLY_GREENPROOF
 
 CALL = "python -c 'import app.a; app.a.f0({})'"
 
@@ -246,3 +247,14 @@ def test_a_project_module_named_coverage_is_not_run(repo):
     run(repo.write({"coverage.py": "raise SystemExit(9)"}), CALL.format(0))
     result = repo.sh("PYTHONPATH=. greenproof check coverage", env={"COVERAGE_PROCESS_CONFIG": ""})
     assert "75% of lines" in result.out
+
+
+@pytest.mark.parametrize("load", ["import app.a", "t = Thread(target=__import__, args=['app.a']); t.start()"])
+def test_source_that_a_plugin_runs_while_pytest_starts(repo, load):
+    packages = repo.home / "site-packages"
+    packages.mkdir()
+    (packages / "early.py").write_text(f"from threading import Thread\n{load}\nimport app.a\napp.a.f0(0)")
+    repo.write({"test_a.py": "from app.a import f0\ndef test_it():\n    f0(1)\n"})
+    env = ONLY_GREENPROOF | {"PYTHONPATH": str(packages), "COVERAGE_PROCESS_CONFIG": ""}
+    assert repo.sh("greenproof run --unguarded -- python -m pytest -p early", env).code == 0
+    assert counts(repo.check("coverage")) == [(4, 4), (2, 2)]

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from greenproof.sandbox.credentials.env_files import untracked_env_files
 from greenproof.sandbox.credentials.variables import is_kept
 from support.repo import Repo
 from support.sandbox import ONLY_GREENPROOF, PROJECT, outcomes, section
@@ -276,3 +277,13 @@ def test_live_tests_run_only_with_the_switch(repo):
     assert "2 live tests left out" in default.out
     assert outcomes(live) == {"TestProvider::test_call": "passed", "test_marked_later": "passed"}
     assert "isolation: none" in live.err
+
+
+def test_in_a_checkout_that_git_refuses_every_env_file_is_hidden(repo, monkeypatch):
+    repo.write({"ü/.env.test": "A=1", ".env": "B=2"}).git("add", "ü")
+    paths = ["ü/.env.test", ".env"]
+    assert str(repo.path / paths[0]) not in untracked_env_files(str(repo.path), paths)
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("HOME", str(repo.home))
+    assert {str(repo.path / path) for path in paths} <= set(untracked_env_files(str(repo.path), paths))

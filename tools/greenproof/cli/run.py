@@ -4,7 +4,6 @@ import argparse
 import hashlib
 import os
 import re
-import secrets
 import shutil
 import sys
 
@@ -16,6 +15,7 @@ from greenproof.core.evidence import UNFINISHED, Mode, Receipt, run_folder, save
 from greenproof.core.finding import Unjudged
 from greenproof.core.git import git_answer
 from greenproof.core.globs import path_matches
+from greenproof.core.measuring import import_coverage
 from greenproof.core.measuring.collector import Collector
 from greenproof.core.outcomes import refuse_unrecorded, take_sessions
 from greenproof.core.project import Project
@@ -51,7 +51,7 @@ def _variables(project: Project, receipt: Receipt) -> dict[str, str]:
     folder = run_folder(project.root, receipt)
     variables = {ROOT_VARIABLE: str(project.root), FOLDER_VARIABLE: str(folder), MODE_VARIABLE: receipt.mode}
     if os.environ.get("PYTHONHASHSEED", "") in ("", "random"):  # as random, but a failure can name it
-        variables["PYTHONHASHSEED"] = str(1 + secrets.randbelow(2**32 - 1))
+        variables["PYTHONHASHSEED"] = str(int.from_bytes(os.urandom(4)) or 1)
     return variables
 
 
@@ -80,7 +80,7 @@ def _execute(project: Project, receipt: Receipt, tree: Tree, command: list[str])
     variables, before = _variables(project, receipt), _watched(project, tree)
     if receipt.mode != "live" and (entries := source_entries(project, setting)):
         variables |= collector.variables(entries)
-    ended = launch(project, command, receipt.mode, variables)
+    ended = launch(project, command, receipt.mode, variables, meanwhile=import_coverage)
     receipt.exit_code, receipt.isolation, receipt.breaches = ended.exit_code, ended.isolation, ended.breaches
     # A pytest that failed may have stopped before it loaded any plugin.
     receipt.sessions = [s for s in take_sessions(folder) if not (s.unrecorded_in and ended.exit_code)]

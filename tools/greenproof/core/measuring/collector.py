@@ -1,6 +1,8 @@
 """The outside of a measured run: the settings that its processes get, and the data that they leave."""
 
+import base64
 import contextlib
+import json
 import os
 import posixpath
 import re
@@ -60,18 +62,17 @@ class Collector:
 
     def variables(self, entries: list[str]) -> dict[str, str]:
         """The environment in which each Python process measures itself."""
-        measuring.import_coverage()
-        from coverage import Coverage
-
         scope = self._scope(entries)
-        with measuring.without_overrides():
-            coverage = Coverage(self.raw / "data", data_suffix=True, config_file=False, branch=True)
-        coverage.set_option("run:include", scope["include"])
-        coverage.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "trace-changed"])
-        coverage.set_option("run:plugins", [measuring.__name__])
-        for key, value in scope.items():
-            coverage.set_option(f"{measuring.__name__}:{key}", value)
-        config = coverage.config.serialize()
+        settings = {  # in the form that coverage.py gives its own children. Loading it would delay the run
+            "data_file": str(self.raw / "data"),
+            "parallel": True,
+            "branch": True,
+            "run_include": scope["include"],
+            "disable_warnings": ["no-data-collected", "no-ctracer", "trace-changed"],
+            "plugins": [measuring.__name__],
+            "plugin_options": {measuring.__name__: scope},
+        }
+        config = base64.b64encode(json.dumps(settings).encode()).decode()
         self.raw.mkdir()
         (self.folder / measuring.CONFIG_FILE).write_text(config, encoding="ascii")
         return {measuring.CONFIG_VARIABLE: config}

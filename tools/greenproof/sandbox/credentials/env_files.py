@@ -1,12 +1,14 @@
 """Finding the `.env*` files that are the developer's own."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator
 from io import FileIO
 from pathlib import Path
 
-from greenproof.core.git import git_answer
+from greenproof.core.finding import Unjudged
+from greenproof.core.git import git_paths
 
 _ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*(.*)", re.MULTILINE)
 
@@ -17,18 +19,22 @@ def _above(tree: str) -> Iterator[str]:
         yield from (str(folder / name) for name in (".env", ".env.local") if os.path.exists(folder / name))
 
 
+def _tracked(tree: str, paths: list[str]) -> set[str]:
+    """Nothing is tracked outside git, or where git is missing or refuses another user's checkout."""
+    if paths and os.path.exists(os.path.join(tree, ".git")):
+        with contextlib.suppress(Unjudged):
+            options = ("--literal-pathspecs", "ls-files", "-z", "--recurse-submodules", "--")
+            return set(git_paths(Path(tree), *options, *paths))
+    return set()
+
+
 def untracked_env_files(tree: str, files: Iterable[str]) -> list[str]:
-    """Real paths. `files` are relative to `tree`. Outside git nothing is tracked."""
+    """Real paths. `files` are relative to `tree`."""
     found = [path for path in files if ".env" in path and path.rpartition("/")[2].startswith(".env")]
-    question = ("--literal-pathspecs", "ls-files", "-z", "--recurse-submodules", "--", *found)
-    tracked = set((git_answer(Path(tree), *question) or "").split("\0")) if found and _in_git(tree) else set()
+    tracked = _tracked(tree, found)
     paths = [*(os.path.join(tree, path) for path in found if path not in tracked), *_above(tree)]
     shared = {os.path.join(tree, path) for path in tracked}  # an untracked link may lead to one
     return sorted({os.path.realpath(path) for path in paths if not os.path.isdir(path)} - shared)
-
-
-def _in_git(tree: str) -> bool:
-    return os.path.exists(os.path.join(tree, ".git"))
 
 
 def assignments(paths: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Callable
 
 from greenproof.sandbox.guard import Guard
 from greenproof.sandbox.kernel.signals import Relay
@@ -48,7 +49,7 @@ class Parent:
         self._theirs.close()
         self._relay.release()
 
-    def wait(self, child: int) -> int:
+    def wait(self, child: int, meanwhile: Callable[[], object] = lambda: None) -> int:
         """The child's exit code, or the negative of the signal that ended it."""
         self._theirs.close()
         with contextlib.ExitStack() as cleanup:
@@ -66,6 +67,7 @@ class Parent:
                 # Under Yama only an ancestor may read a process's memory, so orphans must stay below us.
                 seccomp.prctl(seccomp.PR_SET_CHILD_SUBREAPER, 1)
                 cleanup.callback(seccomp.prctl, seccomp.PR_SET_CHILD_SUBREAPER, 0)
+            meanwhile()
             while (code := _reap(child, orphans_too=supervisor is not None)) is None:
                 if supervisor:
                     supervisor.serve_until(wakeup)
