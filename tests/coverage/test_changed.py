@@ -97,6 +97,8 @@ def test_in_a_monorepo_and_after_the_base_moved_on(repo):
         ("@(\n a)\n@b\ndef f(): pass", "@(\n c)\n@b\ndef f(): pass", [1]),
         ("match a:\n case (\n  1): b()", "match a:\n case (\n  2): b()", [2]),
         ("try:\n a()\nexcept E:\n b()", "try:\n a()\nexcept F:\n b()", [3]),
+        ("match a:\n case (\n  cases.A): b()", "match a:\n case (\n  cases.B): b()", [2]),
+        ("if a: b()\nelse:\n if c: d()", "if a: b()\nelif c: d()", []),
         ("a = 1", "a = True", [1]),
         ("def f(a):\n  return a", "def f(\n    a,\n):\n    return (a)", []),
     ],

@@ -24,18 +24,17 @@ class Statement(Struct, gc=False):
     start: int  # an earlier line, if it may continue that one, as in `if (a and\n b): return`
 
 
-def _line_of(opening: bytes, below: int, lines: list[bytes]) -> int:
+def _line_of(opening: bytes, follower: ast.expr | ast.pattern, lines: list[bytes]) -> int:
     """The tree has no position for `@` and `case`, only for what follows them."""
-    return next((n for n in range(below, 0, -1) if lines[n - 1].lstrip().startswith(opening)), below)
+    last = follower.lineno - (not lines[follower.lineno - 1][: follower.col_offset].strip())
+    return next((n for n in range(last, 0, -1) if lines[n - 1].lstrip().startswith(opening)), follower.lineno)
 
 
 def _children(node: ast.AST, depth: int) -> Iterator[tuple[ast.AST, tuple[int, str]]]:
     for block in _BLOCKS:
-        for child in getattr(node, block, ()):
-            if isinstance(child, ast.If) and child.col_offset == getattr(node, "col_offset", None):
-                yield child, (depth, "elif")
-            else:
-                yield child, (depth + 1, block)
+        children = getattr(node, block, [])
+        is_elif = block == "orelse" and isinstance(node, ast.If) and list(map(type, children)) == [ast.If]
+        yield from ((child, (depth, "elif") if is_elif else (depth + 1, block)) for child in children)
 
 
 def _statements(data: bytes) -> Iterator[Statement]:
@@ -51,13 +50,9 @@ def _statements(data: bytes) -> Iterator[Statement]:
     while pending:
         node, block = pending.pop()
         for decorator in getattr(node, "decorator_list", ()):
-            yield statement(
-                decorator, block, _line_of(b"@", decorator.lineno, lines), 0, decorator.end_lineno
-            )
+            yield statement(decorator, block, _line_of(b"@", decorator, lines), 0, decorator.end_lineno)
         if isinstance(node, ast.match_case):
-            yield statement(
-                node, block, _line_of(b"case", node.pattern.lineno, lines), 0, node.body[0].lineno
-            )
+            yield statement(node, block, _line_of(b"case", node.pattern, lines), 0, node.body[0].lineno)
         elif isinstance(node, ast.stmt | ast.excepthandler):
             header = node.subject if isinstance(node, ast.Match) else node
             last = node.body[0].lineno if hasattr(node, "body") else header.end_lineno or node.lineno
@@ -76,28 +71,23 @@ def _meaning(statement: Statement) -> Hashable:
     return statement.written
 
 
-def _shared_start(old: list[Hashable], new: list[Hashable]) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+def _shared_start(old: list[Statement], new: list[Statement]) -> int:
+    pairs = enumerate(zip(old, new, strict=False))
+    differing = (index for index, (a, b) in pairs if a.written != b.written or a.block != b.block)
     return next(differing, min(len(old), len(new)))
 
 
-def _differences(old: list[Hashable], new: list[Hashable]) -> Iterator[tuple[slice, slice]]:
+def _changed(old: list[Statement], new: list[Statement]) -> Iterator[Statement]:
+    """Working out a meaning is slow, so it is done once for each text, and not for the untouched ends."""
     head = _shared_start(old, new)
     tail = _shared_start(old[head:][::-1], new[head:][::-1])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_DIFF_STATEMENTS)
-    for tag, old_start, old_end, start, end in matcher.get_opcodes():
+    meanings = {text: _meaning(s) for text, s in {s.written: s for s in (*old, *new)}.items()}
+    before, after = ([(s.block, meanings[s.written]) for s in side] for side in (old, new))
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=len(new) > _EXACT_DIFF_STATEMENTS)
+    for tag, _, _, start, end in matcher.get_opcodes():
         if tag != "equal":
-            yield slice(head + old_start, head + old_end), slice(head + start, head + end)
-
-
-def _changed(old: list[Statement], new: list[Statement]) -> Iterator[Statement]:
-    """By text first, as working out a meaning is slow."""
-    for was, now in _differences([(s.block, s.written) for s in old], [(s.block, s.written) for s in new]):
-        before, after = old[was], new[now]
-        meanings: list[list[Hashable]] = [[(s.block, _meaning(s)) for s in side] for side in (before, after)]
-        for _, changed in _differences(*meanings):
-            yield from after[changed]
+            yield from new[start:end]
 
 
 def changed_statements(before: bytes, after: bytes) -> list[int]:
