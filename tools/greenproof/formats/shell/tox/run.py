@@ -1,252 +1,125 @@
-"""Following `tox` into the commands of its environments."""
+"""A call of `tox`, on one path."""
 
-import functools
+import fnmatch
 import itertools
 import re
-from typing import Any, NamedTuple
 
-import tomli
+from msgspec import Struct
 from msgspec.structs import replace
 
 from greenproof.core.globs import name_matches
 from greenproof.formats.shell.commands import programs
 from greenproof.formats.shell.paths.call import Call
-from greenproof.formats.shell.paths.state import State, merge
-from greenproof.formats.shell.text import (
-    UNKNOWN,
-    Mark,
-    caused_by,
-    cut,
-    derived,
-    is_known,
-    join,
-    marks_of,
-    pieces,
-    strip,
-    without,
-)
-from greenproof.formats.shell.tree import absolute
-from greenproof.formats.shell.words.expansion import MAX_WORDS, alternatives
+from greenproof.formats.shell.paths.state import State
+from greenproof.formats.shell.text import UNKNOWN, is_known, without
+from greenproof.formats.shell.tox.factors import fits, names_in
+from greenproof.formats.shell.tox.settings import Settings, Unreadable, read_settings
+from greenproof.formats.shell.tree import absolute, from_workspace
+from greenproof.formats.shell.words.patterns import matcher
 
-_STAGES = ("commands_pre", "commands", "commands_post")
-_SUBCOMMANDS = ("run", "r", "run-parallel", "p", "legacy", "le")
-_IDLE = (
-    "--notest",
-    "-n",
-    "-l",
-    "-a",
-    "--listenvs",
-    "--showconfig",
-    "--help",
-    "-h",
-    "--version",
-    "list",
-    "l",
-    "config",
-)
-_condition = functools.lru_cache(4096)(re.compile(r"([\w.!{},-]+(?:, +[\w.!{},-]+)*):\s+").match)
-_SUBSTITUTION = re.compile(r"(?<!\\)\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|\[\]")
+_FILES = ("tox.ini", "setup.cfg", "pyproject.toml", "tox.toml")
+_RUNNING = ("run", "r", "run-parallel", "p", "legacy", "le")
+_LISTING = ("list", "l", "config", "c", "depends", "de", "devenv", "d")
+_IDLE = re.compile(r"--(notest|listenvs.*|showconfig|help|version)|-[nlah]v?")
+_ALWAYS_PASSED = ("HOME", "PATH", "LANG", "TMPDIR", "*_COLOR", "*_PROXY", "PIP_*", "UV_*")
 
 
-class _Unreadable(Exception):
-    pass
-
-
-class _Environment(NamedTuple):
+class _Environment(Struct):
     commands: list[list[str]]
-    env: dict[str, str]
+    variables: dict[str, str | None]  # None for one that tox keeps back
     folder: str
     ignores_outcome: bool
 
 
-@functools.lru_cache(maxsize=4096)
-def _names(text: str) -> list[str]:
-    """`py3{11,12}, lint` as three names."""
-    groups = re.findall(r"(?:[^\s,{]|\{[^}]*\})+", re.sub(r"\{([^{},]*)\}", r"\1", text))
-    return [name.replace(" ", "") for group in groups for name in alternatives(group)][:MAX_WORDS]
+def _environment(settings: Settings, name: str) -> _Environment:
+    passed = [*_ALWAYS_PASSED, *re.findall(r"[^\s,]+", " ".join(settings.values(name, "passenv")).upper())]
+    variables: dict[str, str | None] = {
+        variable: None
+        for variable in settings.call.state.shell.env
+        if not any(fnmatch.fnmatchcase(variable.upper(), pattern) for pattern in passed)
+    }
+    variables |= {
+        variable: settings.variable(variable, name) for variable in settings.written_variables(name)
+    }
+    return _Environment(
+        [
+            argv
+            for stage in ("pre", "", "post")
+            for argv in settings.commands(name, f"commands{stage}")
+            if argv
+        ],
+        variables | {"TOX_ENV_NAME": name},
+        absolute(settings.root, "".join(settings.values(name, "changedir")[-1:])),
+        "".join(settings.values(name, "ignoreoutcome")).lower() in ("true", "yes", "on", "1"),
+    )
 
 
-def _fits(condition: str, name: str) -> bool:
-    factors = set(name.split("-"))
-    return any(needed <= factors and barred.isdisjoint(factors) for needed, barred in _ways(condition))
+def _option(words: list[str], *names: str) -> list[list[str]]:
+    """For each use of the option, the words up to the next option."""
+    uses = []
+    for index, word in enumerate(words):
+        if word in names:
+            uses.append(list(itertools.takewhile(lambda each: not each.startswith("-"), words[index + 1 :])))
+        elif name := next(
+            (each for each in names if word.startswith(each if len(each) == 2 else f"{each}=")), ""
+        ):
+            uses.append([word[len(name) :].removeprefix("=")])
+    return [use for use in uses if use]
 
 
-@functools.lru_cache(maxsize=4096)
-def _ways(condition: str) -> list[tuple[set[str], set[str]]]:
-    """For each alternative, the factors that it needs and those that it bars."""
-    ways = [way.split("-") for way in _names(condition)]
-    return [({f for f in way if f[:1] != "!"}, {f[1:] for f in way if f[:1] == "!"}) for way in ways]
+def _find_settings(call: Call, words: list[str], posargs: list[str]) -> Settings:
+    given = [use[0] for use in _option(words, "-c", "--conf")]
+    folder = call.path(given[-1] if given else ".")
+    while from_workspace(folder) is not None:
+        is_file = call.machine.tree.kind(folder) == "file"
+        for path in [folder] if is_file else (f"{folder}/{name}" for name in _FILES):
+            source = call.machine.tree.text(path)
+            if source is not None and (settings := read_settings(call, path, source, posargs)):
+                return settings
+        folder = "/" if given else absolute(folder, "..")
+    raise Unreadable
 
 
-@functools.lru_cache(maxsize=16)
-def _read_ini(text: str, _marks: tuple[Mark, ...]) -> dict[str, Any]:
-    sections: dict[str, Any] = {}
-    section: dict[str, list[str]] = {}
-    values: list[str] = []
-    for line in pieces(without(without(text, r"(?m)^\s*[#;].*|[ \t]#.*"), r"\\\n\s*", " "), r".*\S"):
-        if header := re.fullmatch(r"\[(.+)\]", line):
-            section = sections.setdefault(header[1], {})
-        elif setting := re.match(r"(\w[\w.-]*)\s*[=:]\s*", line):
-            values = section[setting[1].replace("_", "")] = pieces(cut(line, setting.end()), ".+")
-        else:
-            values.append(strip(line))
-    return sections
+def _labelled(settings: Settings, labels: list[str], every: list[str]) -> list[str]:
+    written = settings.sections["tox"].get("labels", [])
+    if isinstance(written, list):
+        written = {line.partition("=")[0].strip(): names_in(line.partition("=")[2]) for line in written}
+    listed = [name for label in labels for name in written.get(label, ())]
+    own = (name for name in every if {*labels} & {*names_in(",".join(settings.values(name, "labels")))})
+    if not (names := list(dict.fromkeys([*listed, *own]))):
+        raise Unreadable
+    return names
 
 
-class _Configuration:
-    """Either format. `sections` has INI's names, and keys without their underscores."""
-
-    def __init__(self, call: Call, root: str, source: str, posargs: list[str]) -> None:
-        self.call, self.root, self.source, self.posargs = call, root, source, posargs
-        self.sections: dict[str, dict[str, Any]] = {}
-        self.is_toml = False
-
-    def load(self, path: str) -> bool:
-        table: Any = {"legacy_tox_ini": self.source}
-        if path.endswith(".toml"):
-            table = tomli.loads(self.source)
-            table = table.get("tool", {}).get("tox", {}) if path.endswith("pyproject.toml") else table
-        if "legacy_tox_ini" in table:
-            text = self.traced(table["legacy_tox_ini"])
-            self.sections = _read_ini(text, marks_of(text))
-            self.sections.setdefault("tox", self.sections.get("tox:tox", {}))
-            return "tox:tox" in self.sections or not path.endswith("setup.cfg")
-        tables = {"tox": table, "testenv": table.get("env_run_base", {})}
-        tables |= {f"testenv:{name}": each for name, each in table.get("env", {}).items()}
-        self.sections = {
-            name: {k.replace("_", ""): v for k, v in each.items()} for name, each in tables.items()
-        }
-        self.is_toml = True
-        return bool(table)
-
-    def traced(self, text: str) -> str:
-        start = max(self.source.find(f'"{text}"') + 1 or self.source.find(text), 0)
-        found = cut(self.source, start, start + len(text))
-        return found if found == text else caused_by(text, found)
-
-    def setting(self, name: str, key: str) -> Any:
-        own = (
-            each
-            for title, each in self.sections.items()
-            if title[:8] == "testenv:" and name in _names(title[8:])
-        )
-        sections = [*own, self.sections.get("testenv", {})]
-        sections[-1:-1] = [self.sections.get(base, {}) for base in sections[0].get("base", [])]
-        value: Any = next((section[key] for section in sections if key in section), [])
-        return value if self.is_toml else self.lines(value, name)
-
-    def lines(self, lines: list[str], name: str) -> list[str]:
-        chosen = []
-        for line in lines:
-            condition = _condition(line)
-            if not condition or (is_known(name) and _fits(condition[1], name)):
-                chosen += pieces(self.substituted(cut(line, condition.end() if condition else 0), name), ".+")
-        return chosen
-
-    def substituted(self, text: str, name: str) -> str:
-        parts, position = [], 0
-        for found in _SUBSTITUTION.finditer(text):
-            parts += [cut(text, position, found.start()), self.value_of(found[1] or "posargs", name)]
-            position = found.end()
-        return join([*parts, cut(text, position)])
-
-    def value_of(self, reference: str, name: str) -> str:
-        self.call.machine.spend(1, self.call.frame)
-        kind, _, rest = reference.partition(":")
-        if kind == "posargs":
-            return join((join(('"', word, '"')) for word in self.posargs), " ") or self.substituted(
-                rest, name
-            )
-        if kind == "env":
-            variable, _, default = rest.partition(":")
-            return self.call.state.shell.exported_value(variable) or self.substituted(default, name)
-        if other := re.fullmatch(r"\[(.+)\](\w+)", reference):
-            return join(
-                self.lines(self.sections.get(other[1], {}).get(other[2].replace("_", ""), []), name), "\n"
-            )
-        known = {
-            "envpython": "python",
-            "basepython": "python",
-            "envbindir": "/tox/bin",
-            "/": "/",
-            "envname": name,
-        }
-        known |= {"toxinidir": self.root, "toxroot": self.root, "tty": rest.partition(":")[2]}
-        return known.get(kind.replace("_", ""), derived(f"{{{reference}}}"))
-
-    def toml_items(self, items: Any, name: str) -> list[Any]:
-        found: list[Any] = []
-        for item in items:
-            if isinstance(item, list):
-                found.append(self.toml_items(item, name))
-            elif isinstance(item, str):
-                posargs = self.posargs if item == "{posargs}" else None
-                found += posargs if posargs is not None else [self.substituted(self.traced(item), name)]
-            elif item["replace"] == "posargs":
-                found += self.posargs or self.toml_items(item.get("default", []), name)
-            else:
-                raise _Unreadable
-        return found
-
-    def environment(self, name: str) -> _Environment:
-        commands = [command for stage in _STAGES for command in self.setting(name, stage.replace("_", ""))]
-        env, folder, ignores = (self.setting(name, key) for key in ("setenv", "changedir", "ignoreoutcome"))
-        if self.is_toml:
-            commands = self.toml_items(commands, name)
-            env = {
-                key: self.substituted(value, name)
-                for key, value in dict(env).items()
-                if isinstance(value, str)
-            }
-            return _Environment(commands, env, self.substituted(folder or ".", name), ignores is True)
-        words = r"""(?:[^\s"']|"[^"]*"|'[^']*')+"""
-        commands = [[without(word, "[\"']") for word in pieces(line, words)] for line in commands]
-        env = {
-            line.partition("=")[0].strip(): strip(cut(line, line.find("=") + 1))
-            for line in env
-            if "=" in line
-        }
-        return _Environment(
-            commands, env, "".join(folder[-1:]) or ".", "".join(ignores).lower() in ("true", "yes", "1")
-        )
-
-
-def _option(words: list[str], *names: str) -> list[str]:
-    after = [value for word, value in itertools.pairwise(words) if word in names]
-    return after + [
-        word[len(name) :].lstrip("=")
-        for word in words
-        for name in names
-        if word.startswith(name) and word != name
-    ]
-
-
-def _configuration(call: Call, words: list[str], posargs: list[str]) -> _Configuration:
-    given = call.path("".join(_option(words, "-c", "--conf")[-1:]) or ".")
-    files = ("tox.ini", "setup.cfg", "pyproject.toml", "tox.toml")
-    for path in [given] if call.machine.tree.kind(given) == "file" else [f"{given}/{name}" for name in files]:
-        if (source := call.machine.tree.text(path)) is not None:
-            configuration = _Configuration(call, absolute(path, ".."), source, posargs)
-            if configuration.load(path):
-                return configuration
-    raise _Unreadable
-
-
-def _selections(call: Call, configuration: _Configuration, words: list[str]) -> list[list[str]]:
+def _selections(settings: Settings, words: list[str]) -> list[list[str]]:
     """Each list of environments that the call may run."""
-    sections = configuration.sections
-    listed = _names(",".join(sections["tox"].get("envlist", []))) or ["py"]
-    asked = ",".join(_option(words, "-e")) or call.state.shell.exported_value("TOXENV")
-    names = [derived("the label")] if _option(words, "-m") else _names(asked) if asked != "ALL" else listed
-    if not all(map(is_known, names)):
-        special = (name for title in sections if title.startswith("testenv:") for name in _names(title[8:]))
-        patterns = [UNKNOWN.sub("*", name) for name in names if not is_known(name)]
+    listed = names_in(",".join(settings.values("", "envlist")))
+    every = [name for name in dict.fromkeys([*listed, *settings.defined]) if not name.startswith(".")]
+    if labels := _option(words, "-m"):
+        return [_labelled(settings, labels[-1], every)]
+    if factors := _option(words, "-f"):
+        if not is_known(condition := ",".join("-".join(use) for use in factors)):
+            return [[name] for name in every]
+        return [[name for name in every if fits(condition, name)] or names_in(condition)]
+    asked = ",".join(use[0] for use in _option(words, "-e")) or settings.call.state.shell.exported_value(
+        "TOXENV"
+    )
+    names = every if asked == "ALL" else names_in(asked)
+    if patterns := [UNKNOWN.sub("*", name) for name in names if not is_known(name)]:
         known = list(filter(is_known, names))
-        return [names, *([*known, name] for name in special if any(name_matches(name, p) for p in patterns))]
-    by_python = (sections.get("gh-actions") or sections.get("gh") or {}).get("python", [])
-    factors = [",".join(_option(words, "-f"))] if _option(words, "-f") else by_python
-    factors = [re.split("[:=]", each)[-1] for each in factors if not names]
-    return [[n for n in listed if _fits(f, n)] or _names(f) for f in factors] or [names or listed]
+        fitting = (name for name in settings.defined if any(name_matches(name, each) for each in patterns))
+        return [names, *([*known, name] for name in fitting)]
+    # The plugins tox-gh and tox-gh-actions choose by the version of Python.
+    by_python = (settings.sections.get("gh-actions") or settings.sections.get("gh") or {}).get("python", [])
+    conditions = [] if names else [re.split("[:=]", line)[-1] for line in by_python]
+    choices = [[name for name in listed if fits(each, name)] or names_in(each) for each in conditions]
+    return choices or [names or listed or ["py"]]
+
+
+def _without_skipped(call: Call, words: list[str], names: list[str]) -> list[str]:
+    given = [use[0] for use in _option(words, "--skip-env")]
+    pattern = given[-1] if given else call.state.shell.exported_value("TOX_SKIP_ENV")
+    return [name for name in names if not (pattern and matcher(pattern, name).match(name))]
 
 
 def run(call: Call) -> list[State] | None:
@@ -254,49 +127,53 @@ def run(call: Call) -> list[State] | None:
     words, posargs = list(call.arguments), []
     if "--" in words:
         words, posargs = words[: words.index("--")], words[words.index("--") + 1 :]
-    if any(word in _IDLE for word in words if word.startswith("-") or word is words[0]):
+    action = words[0] if words and not words[0].startswith("-") else "run"
+    if action in _LISTING or any(map(_IDLE.fullmatch, words)):
         return [*call.done(), replace(call.state, status=1, unlucky=True)]
-    if words and not words[0].startswith("-") and words[0] not in _SUBCOMMANDS:
+    overrides = [use[0] for use in _option(words, "-x", "--override")]
+    overrides.append(call.state.shell.exported_value("TOX_OVERRIDE"))
+    if action not in _RUNNING or re.search("commands|ignore_?outcome|PYTEST", " ".join(overrides)):
         return None
     try:
-        configuration = _configuration(call, words, posargs)
-        selections = _selections(call, configuration, words)
-        environments = {name: configuration.environment(name) for names in selections for name in names}
-    except (_Unreadable, tomli.TOMLDecodeError, AttributeError, KeyError, TypeError, ValueError):
+        settings = _find_settings(call, words, posargs)
+        selections = [_without_skipped(call, words, names) for names in _selections(settings, words)]
+        environments = {name: _environment(settings, name) for names in selections for name in names}
+    except (Unreadable, AttributeError, LookupError, TypeError, ValueError, re.error):  # or of a wrong shape
         return None
     start, ends = call.state.ending(0), []
-    if not all(map(is_known, environments)):
-        start = replace(start, opaque=start.opaque or call.machine.journal.command(call))
+    if not all(map(is_known, environments)) and not call.machine.only_lists:
+        start = programs.after_unread_code(call, start)
+    inner = replace(call, frame=replace(programs.below(call, call.argv), recipe=""))
     for names in selections:
         states = [start]
         for name in names:
-            states = merge(
-                end for each in states for end in _run_in(call, configuration.root, environments[name], each)
+            states = call.machine.few(
+                [end for each in states for end in _run_in(inner, environments[name], each)]
             )
         ends += states
-    return merge(ends)
+    return call.machine.few(ends)
 
 
-def _run_in(call: Call, root: str, environment: _Environment, state: State) -> list[State]:
+def _run_in(call: Call, environment: _Environment, state: State) -> list[State]:
     if state.status:
         return [state]  # tox goes on, and fails all the same
-    states = [state.assign(environment.env, export=True).with_shell(cwd=absolute(root, environment.folder))]
-    for first, *rest in filter(None, environment.commands):
-        argv = [word for word in (without(first, "^[-!]"), *rest) if word] or ["true"]
-        ends = []
-        for start in states:
-            inner = replace(
-                call,
-                argv=argv,
-                state=start,
-                frame=replace(
-                    programs.below(call, call.argv), recipe="", tested=call.frame.tested or first[:1] == "!"
-                ),
-                written=argv[0],
-            )
-            for end in [] if start.status else programs.run(inner):
-                status = 0 if first[:1] == "-" else int(bool(end.status) != (first[:1] == "!"))
-                ends.append(end.ending(1) if status else end.losing("tox").ending(0))
-        states = merge(ends + [start for start in states if start.status])
-    states = [end.losing("tox").ending(0) if environment.ignores_outcome else end for end in states]
+    call.machine.own.update(environment.variables)
+    states = [state.assign(environment.variables, export=True).with_shell(cwd=environment.folder)]
+    for argv in environment.commands:
+        states = call.machine.few([end for each in states for end in _run_command(call, argv, each)])
+    if environment.ignores_outcome:
+        states = [end.losing("tox").ending(0) for end in states]
     return [replace(end, shell=state.shell) for end in states]
+
+
+def _run_command(call: Call, written: list[str], state: State) -> list[State]:
+    """A leading `-` ignores its status, and a leading `!` turns that round."""
+    sign, argv = written[0][:1], [word for word in (without(written[0], "^[-!]"), *written[1:]) if word]
+    if state.status or not argv:
+        return [state]
+    frame = replace(call.frame, tested=True) if sign == "!" else call.frame
+    ends = programs.run(replace(call, argv=argv, state=state, frame=frame, written=argv[0]))
+    return [
+        end.ending(1) if sign != "-" and bool(end.status) != (sign == "!") else end.losing("tox").ending(0)
+        for end in ends
+    ]
