@@ -66,15 +66,8 @@ CASES = {
     "options": (
         workflow(
             steps(
-                "s"
-                "u"
-                "d"
-                "o"
-                " "
-                "d"
-                "o"
-                "c"
-                "ker --context x run -itd -p80:80 -e=A -dp 1:1 --name=n --rm --pull always a:1 -e z:1",
+                "sudo docker --context x run -itd -p80:80 -e=A -dp 1:1 --name=n --rm "
+                "--pull always a:1 -e z:1",
                 "podman pull -q --platform linux/amd64 b:1 && docker container create --init c:1",
                 "docker run $DOCKER_OPTS d:1; docker compose run z; docker exec z sh; docker run --help",
             )
@@ -124,6 +117,26 @@ CASES = {
         | {"compose.yaml": compose(app="acme/app:1")},
         "? acme/app:1",
     ),
+    "pushed by a job that is written later, or is called": (
+        {
+            CI: "on: push\njobs:\n  t: {needs: b, runs-on: x, container: 'acme/app:1'}\n"
+            "  b: {uses: ./.github/workflows/build.yml}",
+            ".github/workflows/build.yml": "on: workflow_call\n"
+            f"jobs: {{j: {{runs-on: x, {steps('docker build --push -t acme/app:1 .')}}}}}",
+        },
+        "",
+    ),
+    "pulled only as a cache": (
+        workflow(
+            steps(
+                "docker pull a:1; docker pull b:1; docker run b:1",
+                "docker build --cache-from a:1 --cache-from b:1 .",
+            )
+        ),
+        "b:1 b:1",
+    ),
+    "filled in by xargs": (workflow(steps("cat list | xargs -I{} docker pull {}")), "?"),
+    "an image as a context": (workflow(steps(builder(**{"build-contexts": "x=docker-image://a:1"}))), "a:1"),
     "build arguments": (
         workflow(
             "strategy: {matrix: {v: [3, 4]}}, "

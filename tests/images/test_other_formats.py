@@ -81,6 +81,44 @@ PIPELINES = {
         "a:1",
     ),
     "unset or circular": ("variables: {A: $A}\nj: {image: $A, services: [$B]}", "? ?"),
+    "a file included twice": (
+        "include: [{local: ci/a.yml, inputs: {v: 1}}, {local: ci/a.yml, inputs: {v: 2}}]",
+        "a:1 a:2",
+    ),
+    "a key given twice": ("j: {image: 'z:1', image: 'a:1'}", "a:1"),
+    "a child pipeline": ("j: {variables: {V: 2}, trigger: {include: ci/child.yml}}", "c:2"),
+    "pinned in its own registry": (
+        f"j: {{image: '$CI_REGISTRY_IMAGE/a:1@{A}', services: ['$CI_REGISTRY_IMAGE/b:1']}}",
+        "?",
+    ),
+    "through make and a script": (
+        "j: {script: make db}\nk: {variables: {I: $X/a}, script: docker run $I}",
+        "? a:1",
+    ),
+    "folders under a pattern": ("include: 'ci/**b.yml'", "b:1"),
+    "variables that rules set": (
+        "workflow: {rules: [{if: $X, variables: {V: 1}}, {when: always}]}\nvariables: {V: 2, W: 9}\n"
+        "j: {image: 'a:$V', services: ['b:$W'], rules: [{if: $Y, variables: {W: 3}}]}",
+        "a:1 a:2 b:3",
+    ),
+    "scripts": (
+        "variables: {V: 1, I: 'b:$V'}\n.s: {s: ['docker pull d:1']}\ndefault: {before_script: [C=c:1]}\n"
+        "j: {script: ['docker run -d -p 1:1 a:1', docker run $I, docker run $C, !reference [.s, s], "
+        "'echo docker run z:1'], after_script: [docker run $C]}",
+        "? a:1 b:1 c:1 d:1",
+    ),
+    "a script over a matrix and inputs": (
+        "spec: {inputs: {n: {default: a}}}\n---\n"
+        "j: {parallel: {matrix: [{V: [1, 2]}]}, script: 'docker run $[[ inputs.n ]]:$V'}",
+        "a:1 a:2",
+    ),
+    "what scripts build": (
+        "t: {script: [docker run $CI_REGISTRY_IMAGE:x, 'docker run r.example/a:1', 'docker run app:1']}\n"
+        "b:\n  stage: build\n  script:\n  - docker pull r.example/a:old || true\n"
+        "  - docker build --cache-from r.example/a:old -t $CI_REGISTRY_IMAGE:x -t r.example/a:1 -t app:1 .\n"
+        "  - docker run app:1; docker run z:$CI_COMMIT_SHA",
+        "app:1",
+    ),
     "includes": (
         "include: [{local: /ci/a.yml, inputs: {v: 2}}, 'ci/more/*.yml', {template: X.yml}]",
         "a:2 b:1",
@@ -92,6 +130,9 @@ PIPELINES = {
 def test_gitlab(repo, text, expected):
     parts = {
         "ci/a.yml": "spec: {inputs: {v: }}\n---\na: {image: 'a:$[[ inputs.v ]]'}",
+        "ci/child.yml": "variables: {V: 1}\nc: {image: 'c:$V'}",
+        "Makefile": "db:\n\tsh ci/db.sh",
+        "ci/db.sh": "docker run a:1",
         "ci/more/b.yml": "b: {image: 'b:1'}",
     }
     assert listed(repo.write({".gitlab-ci.yml": text, **parts})) == expected.split()

@@ -85,6 +85,22 @@ CASES = {
     ),
     "function result": ("def name(v): return f'a:{v}'\nBox(name(1))\nname(2)", "a:1"),
     "method": ("class H:\n    def go(self, image): Box(image)\nH().go('a:1')", "a:1"),
+    "a method of an annotated or unknown object": (
+        "class H:\n    def go(self, image): Box(image)\ndef f(h: 'H', other):\n    h.go('a')\n"
+        "    other.go('b:1')\n    other.go('home')",
+        "a:latest b:1",
+    ),
+    "a command as a list": (
+        "import subprocess as s\nI = 'a:1'\n"
+        "s.run(['docker', 'run', '-p', f'{P}:1', f'--name={N}', *ARGS, I, 'z:1'])\n"
+        "c = ['podman', 'pull', 'b:1']\ns.check_call(c)\ns.run(['docker', 'build', '-t', 'app:t', '.'])\n"
+        "s.run(['docker', 'run', 'app:t'])\nassert c == ['docker', 'run', 'z:1']",
+        "a:1 b:1",
+    ),
+    "Python 2": (
+        "try:\n    print 'x', Box('a:1'), 10L\nexcept (A, B), e:\n    raise E, os.chmod(ur'p', 0755)",
+        "a:1",
+    ),
     "attributes": (
         "class S:\n    i: str = 'a:1'\n    def __init__(self): self.j = 'b:1'\n    @property\n"
         "    def k(self): return 'c:1'\n    def go(self): Box(self.j)\ns = S()\nBox(s.i)\nBox(s.k)",
@@ -197,6 +213,56 @@ def test_files_that_never_name_testcontainers(repo):
         "def test(client): client.containers.run('c:1')"
     )
     assert listed(repo.write({"conftest.py": HEAD + helpers, "test_x.py": test})) == ["a:1", "b:1", "c:1"]
+
+
+LIBRARY = """
+def start(image): Box(image)
+def launch(client, spec):
+    name, tag = split(spec.image)
+    client.images.pull(name, tag=tag)
+"""
+
+
+def test_code_that_starts_whichever_image_it_is_handed_names_none(repo):
+    assert listed(repo.write({"app/run.py": HEAD + LIBRARY})) == []
+    assert listed(repo.write({"app/use.py": "from app.run import start\nstart('a:1')"})) == ["a:1"]
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("tests/helpers.py", "def start(image): Box(image)"),
+        ("app/run.py", "def start(version): Box(f'postgres:{version}')"),
+        ("app/run.py", "def start(host): Box(f'{host}/postgres:17')"),
+        ("app/run.py", "def start(port): Box(os.environ['IMAGE'])"),
+    ],
+)
+def test_an_unknown_image_that_the_project_chooses_is_reported(repo, path, code):
+    assert listed(repo.write({path: HEAD + code})) == ["?"]
+
+
+STEP = "on: push\njobs:\n  t:\n    runs-on: x\n    steps:\n    - %s"
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (".github/workflows/ci.yml", STEP % "{run: ./go, env: {DB: 'postgres:16'}}"),
+        (".github/workflows/ci.yml", STEP % "run: DB=postgres:16 pytest"),
+        (".gitlab-ci.yml", "\n" * 3 + "t:\n  script: pytest\n  variables: {DB: 'postgres:16'}"),
+    ],
+)
+def test_what_ci_puts_in_the_place_of_a_default(repo, path, text):
+    files = {"compose.yaml": compose(db=PG), "conftest.py": f"{HEAD}Box(os.getenv('DB', '{PG}'))"}
+    assert found(repo.write(files | {path: text.encode()})) == [f"drift {path}:6"]
+    assert found(repo, "--fix") == []
+
+
+def test_a_latin_1_file_is_read_and_fixed(repo):
+    source = "# coding: latin-1\nimport docker\nN = 'é'; docker.from_env().containers.run('%s')\n"
+    repo.write({"compose.yaml": compose(db=PG), "x.py": (source % "postgres:16").encode("latin-1")})
+    assert found(repo, "--fix") == []
+    assert (repo.path / "x.py").read_text("latin-1") == source % PG
 
 
 def test_any_constant_with_a_repository_that_compose_runs(repo):

@@ -15,8 +15,10 @@ from greenproof.formats.yaml_tree import Node
 
 # written: stands in the file as it is. number: likewise, but must stay an integer.
 # implied: known, but not spelled out there. unset: a variable that the real program takes as empty.
-# unknown: decided at run time. The text of the last two is for display.
-Kind = Literal["written", "number", "implied", "unset", "unknown"]
+# unknown: decided at run time. argument: likewise, by whoever calls the Python function that it is in.
+# The last three are gaps, and their text is for display.
+Kind = Literal["written", "number", "implied", "unset", "unknown", "argument"]
+MAX_LENGTH = 10_000  # of a computed text
 
 
 class Piece(Struct, frozen=True):
@@ -41,11 +43,12 @@ class Traced(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        return "".join(piece.text for piece in self.pieces)
+        pieces = self.pieces
+        return pieces[0].text if len(pieces) == 1 else "".join([piece.text for piece in pieces])
 
     @property
     def gaps(self) -> list[Piece]:
-        return [piece for piece in self.pieces if piece.kind in ("unset", "unknown")]
+        return [piece for piece in self.pieces if piece.kind in ("unset", "unknown", "argument")]
 
     def spans(self) -> Iterator[tuple[int, Piece]]:
         """Each piece with its offset in `text`."""
@@ -55,8 +58,7 @@ class Traced(Struct, frozen=True):
             offset += len(piece.text)
 
     def cut(self, start: int, end: int | None = None) -> Traced:
-        size = sum(len(piece.text) for piece in self.pieces)
-        end = size if end is None else end
+        end = len(self.text) if end is None else end
         kept = []
         for offset, piece in self.spans():
             first, last = max(start - offset, 0), min(end - offset, len(piece.text))

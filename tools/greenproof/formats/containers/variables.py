@@ -4,10 +4,9 @@ import fnmatch
 import re
 from collections.abc import Callable, Iterator
 
-from greenproof.formats.traced import Traced, fill
+from greenproof.formats.traced import MAX_LENGTH, Traced, fill
 
 MAX_NESTING = 32
-MAX_LENGTH = 10_000
 Lookup = Callable[[str], Traced | None]
 
 _START = re.compile(r"\$(?:\$|\{|[A-Za-z_]\w*)", re.ASCII)

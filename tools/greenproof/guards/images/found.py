@@ -9,6 +9,8 @@ from greenproof.core.finding import Place, Problem, Unjudged
 from greenproof.formats.containers.reference import reference_or_none, split_reference
 from greenproof.formats.traced import Traced
 
+IMAGE_CONTEXT = "docker-image://"  # before a named build context that is an image
+
 
 class Use(Struct, frozen=True):
     image: Traced

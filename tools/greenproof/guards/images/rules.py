@@ -25,6 +25,8 @@ from greenproof.guards.images.rewrite import plan_edits
 FIX, PIN = "greenproof check images --fix", "greenproof images pin"
 MAX_RELATED = 5
 
+Slot = tuple[Place, str, str]  # a use, a repository, and the file that spells out its name
+
 
 def brief(text: object) -> str:
     """A reference with its digest shortened."""
@@ -56,10 +58,10 @@ class Rules:
     def __init__(self, project: Project, inventory: Inventory) -> None:
         self.project, self.inventory = project, inventory
         self.comparisons = compare(project, inventory)
-        self.tags_at: dict[tuple[Place, str], set[str]] = defaultdict(set)
+        self.tags_at: dict[Slot, set[str]] = defaultdict(set)
         for entry, comparison in self.comparisons.items():
-            for use in entry.uses:
-                self.tags_at[use.site, comparison.reference.repository].add(comparison.reference.tag)
+            for slot in self._slots(entry):
+                self.tags_at[slot].add(comparison.reference.tag)
         wanted = {
             entry: comparison.target
             for entry, comparison in self.comparisons.items()
@@ -69,10 +71,13 @@ class Rules:
         self.bound = {service for entry in inventory.entries for service in bound_services(project, entry)}
         self.used = {e.reference.repository for e in inventory.entries if e.reference and not e.is_canonical}
 
-    def _matrix(self, entry: Entry) -> tuple[Place, str] | None:
-        """The place that takes several versions of this entry's repository. `--fix` would make them one."""
-        sites = ((use.site, self.comparisons[entry].reference.repository) for use in entry.uses)
-        return next((site for site in sites if len(self.tags_at[site]) > 1), None)
+    def _slots(self, entry: Entry) -> list[Slot]:
+        repository = self.comparisons[entry].reference.repository
+        return [(use.site, repository, entry.place.path) for use in entry.uses]
+
+    def _matrix(self, entry: Entry) -> Slot | None:
+        """Where several versions of this entry's repository are taken. `--fix` would make them one."""
+        return next((slot for slot in self._slots(entry) if len(self.tags_at[slot]) > 1), None)
 
     def _is_foreign(self, entry: Entry) -> bool:
         """In another checkout, and of no concern to this one."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import cast
 
 from greenproof.formats.python.source import last_name
-from greenproof.formats.python.values.follow import External, Follower, Value, given
+from greenproof.formats.python.values.follow import Environment, External, Follower, Value, given
 from greenproof.formats.python.values.modules import Modules
 from greenproof.formats.python.values.scopes import Each, Function, Imported, Module, Scope, start_of
 
@@ -46,13 +46,32 @@ def may_be_alias(call: ast.Call, scope: Scope, is_wanted: Callable[[str], object
     return any(is_possible(binding.value) for binding in scope.lookup(call.func.id, start_of(call)))
 
 
+def _is_likely_caller(call: ast.Call, target: Value, method: str) -> bool:
+    """It calls a method of that name on an unknown object, with a text like `name:tag`."""
+    arguments = (*call.args, *(keyword.value for keyword in call.keywords))
+    texts = (str(node.value) for node in arguments if isinstance(node, ast.Constant))
+    is_unknown = target.node is call.func and last_name(call) == method
+    return is_unknown and any(re.fullmatch(r"\w[\w./-]*[:@]\w\S*", text) for text in texts)
+
+
+def _annotated_types(annotation: ast.expr | None) -> list[ast.expr]:
+    match annotation:
+        case ast.BinOp(left, ast.BitOr(), right):
+            return _annotated_types(left) + _annotated_types(right)
+        case ast.Constant(str(name)):
+            return [ast.Name(name)]
+    return [annotation] if annotation else []
+
+
 def _with_param(value: ast.AST) -> ast.Call:
     return ast.Call(ast.Name(""), [], [ast.keyword("param", cast(ast.expr, value))])
 
 
 class Calls(Follower):
-    def __init__(self, modules: Modules) -> None:
-        super().__init__(modules)
+    def __init__(self, modules: Modules, environment: Environment, *, asks_callers: bool = True) -> None:
+        super().__init__(modules, environment)
+        # For telling what a call runs. Asking callers about that too would lead through the whole project.
+        self.without_callers = Calls(modules, environment, asks_callers=False) if asks_callers else self
         self._rows: dict[ast.expr, Each] = {}
         self._sites: dict[Scope, list[Site]] = {}
 
@@ -86,19 +105,20 @@ class Calls(Follower):
                         yield value, int(isinstance(value.node, External) or is_method)
 
     def _callers(self, body: Scope) -> list[Site]:
+        if self.without_callers is self:
+            return []
         if body not in self._sites:
-            self._sites[body] = []
             name, owner = body.name, body.owner.name if body.owner else ""
             # A method's name is common, so its callers are looked for only where its class is named.
             words = [word for word in (name, owner) if word and word != "__init__"]
             modules = self.modules.mentioning(*words, home=body.module) if name else [body.module]
             self._sites[body] = [
-                (call, scope, skipped)
+                (call, scope, skipped if target.node is body.node else 1)
                 for module in modules
                 for call, scope in module.calls
                 if last_name(call) in (name, owner) or may_be_alias(call, scope, {name, owner}.__contains__)
-                for target, skipped in self.targets(call, scope)
-                if target.node is body.node
+                for target, skipped in self.without_callers.targets(call, scope)
+                if target.node is body.node or (owner and _is_likely_caller(call, target, name))
             ]
         return self._sites[body]
 
@@ -149,14 +169,14 @@ class Calls(Follower):
         is_pytests = _decorators(function, "fixture") or scope.name.startswith("test")
         if is_pytests and (found := self._from_pytest(arg.arg, scope)):
             return found
-        annotations = self.external_names(arg.annotation, scope.parent) if arg.annotation else []
-        if instances := [
-            Value(External(f"{name}()"), scope) for name in annotations if name.endswith("Client")
-        ]:
-            return instances
+        types = [v for node in _annotated_types(arg.annotation) for v in self.follow(node, scope.parent)]
+        outside = (value.node.name for value in types if isinstance(value.node, External))
+        if clients := [Value(External(f"{name}()"), scope) for name in outside if name.endswith("Client")]:
+            return clients
         passed = self._passed(scope, positional.index(arg) if arg in positional else None, arg.arg)
         default = _default(function, arg)
-        return [*filter(None, passed), *(self.follow(default, scope.parent) if default else ())]
+        found = [*filter(None, passed), *(self.follow(default, scope.parent) if default else ())]
+        return found or [value for value in types if isinstance(value.node, ast.ClassDef)]
 
     def _instances(self, body: Scope) -> list[Value]:
         """`self` is of this class, or of a subclass in the module."""

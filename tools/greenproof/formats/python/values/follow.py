@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from greenproof.formats.python.values.modules import Modules
 from greenproof.formats.python.values.scopes import Binding, Each, Function, Imported, Scope, start_of
+from greenproof.formats.traced import Traced
 
 MAX_VALUES = 1_000  # of one expression. Past it, the expression counts as unknown.
 _DEFAULTED = {"os.getenv": "default", "os.environ.get": "default", "os.environ.setdefault": "value"}
@@ -21,8 +22,18 @@ Picks = frozenset[tuple[object, object]]
 class External(ast.expr):
     """Something from outside the project, such as `docker.from_env().containers`."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, call: ast.Call | None = None) -> None:
+        self.name, self.call = name, call
+
+
+class FromEnvironment(ast.expr):
+    """A text that is given to an environment variable outside Python."""
+
+    def __init__(self, text: Traced) -> None:
+        self.text = text
+
+
+Environment = Callable[[str], list[Traced]]  # the texts that a variable is known to be given
 
 
 class Value(NamedTuple):
@@ -67,8 +78,8 @@ def given(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
 class Follower:
     """A value that cannot be followed further is the expression at which it stopped."""
 
-    def __init__(self, modules: Modules) -> None:
-        self.modules = modules
+    def __init__(self, modules: Modules, environment: Environment) -> None:
+        self.modules, self.environment = modules, environment
         self._known: dict[ast.AST, list[Value]] = {}
 
     def follow(self, node: ast.AST, scope: Scope) -> list[Value]:
@@ -158,11 +169,8 @@ class Follower:
                 module = (
                     None if "(" in node.name else self.modules.find(scope.module.path, f"{node.name}.{name}")
                 )
-                return [
-                    Value(module.tree, module.top)
-                    if module
-                    else Value(External(f"{node.name}.{name}"), scope)
-                ]
+                member = External(f"{node.name}.{name}", node.call)
+                return [Value(module.tree, module.top) if module else Value(member, scope)]
             case ast.Module():
                 below = self.modules.find(scope.module.path, f".{name}")
                 found = self._bound(scope.visible(name)) or self._starred(scope, name)
@@ -227,11 +235,13 @@ class Follower:
                     return self._all(fitting, holder.scope)
                 case ast.List(elements) | ast.Tuple(elements) if isinstance(known, int):
                     return self._all(elements[known : known + 1 or None], holder.scope)
-                case External() if holder.node.name != "os.environ":
-                    return [Value(External(f"{holder.node.name}[]"), scope)]
             return [] if isinstance(chosen.node, ast.Slice) else self.items(holder)
 
-        return then(self.follow(key, scope), by_key)
+        if isinstance(holder.node, ast.Dict | ast.List | ast.Tuple):
+            return then(self.follow(key, scope), by_key)
+        if isinstance(holder.node, External) and holder.node.name != "os.environ":
+            return [Value(External(f"{holder.node.name}[]", holder.node.call), scope)]
+        return [] if isinstance(key, ast.Slice) else self.items(holder)
 
     def _of_dict(self, call: ast.Call, method: str, holder: Value, scope: Scope) -> Iterator[Value]:
         if isinstance(holder.node, ast.Dict) and method == "get" and call.args:
@@ -242,7 +252,7 @@ class Follower:
             yield Value(ast.List(listed), holder.scope)
 
     def _result(self, call: ast.Call, scope: Scope) -> list[Value]:
-        if isinstance(call.func, ast.Attribute):
+        if isinstance(call.func, ast.Attribute) and call.func.attr in ("get", "values", "items"):
             method, holders = call.func.attr, self.follow(call.func.value, scope)
             if found := then(holders, lambda holder: self._of_dict(call, method, holder, scope)):
                 return found
@@ -256,10 +266,19 @@ class Follower:
 
         return self._or_itself(self.follow(call.func, scope), of_callee, Value(call, scope))
 
+    def _of_variable(self, call: ast.Call, default: ast.expr | None, scope: Scope) -> list[Value]:
+        keys = (key.node for key in self._all(call.args[:1], scope))
+        texts = (
+            text for key in keys if isinstance(key, ast.Constant) for text in self.environment(str(key.value))
+        )
+        unset = self.follow(default, scope) if default else [Value(call, scope)]
+        return unset + [Value(FromEnvironment(text), scope) for text in texts]
+
     def _of_external(self, call: ast.Call, name: str, scope: Scope) -> list[Value]:
-        if name in _DEFAULTED or name in _FIELDS:
-            default = given(call, int(name in _DEFAULTED), _DEFAULTED.get(name, "default"))
-            return self.follow(default, scope) if default else []
+        if name in _DEFAULTED:
+            return self._of_variable(call, given(call, 1, _DEFAULTED[name]), scope)
+        if name in _FIELDS:
+            return self._all(filter(None, [given(call, 0, "default")]), scope)
         if name == "pytest.param" and len(call.args) > 1:
             return [Value(ast.Tuple(call.args), scope)]
         if name in _UNCHANGED or name == "typing.cast":
@@ -270,4 +289,4 @@ class Follower:
             case "dict", []:
                 keys: list[ast.expr | None] = [ast.Constant(k.arg) if k.arg else None for k in call.keywords]
                 return [Value(ast.Dict(keys, [keyword.value for keyword in call.keywords]), scope)]
-        return [Value(ast.copy_location(External(f"{name}()"), call), scope)]
+        return [Value(ast.copy_location(External(f"{name}()", call), call), scope)]

@@ -2,21 +2,13 @@
 
 import functools
 import os
-import posixpath
 import re
-import sys
-from collections import defaultdict
 from collections.abc import Iterable
 
 from greenproof.core.finding import Problem, Unjudged
 from greenproof.core.project import Project
+from greenproof.formats.python.modules import ModuleIndex
 from greenproof.formats.python.values.scopes import Module
-
-_NEVER_LOCAL = {*sys.stdlib_module_names, "testcontainers"}
-
-
-def _shared_length(first: str, second: str) -> int:
-    return len(posixpath.commonprefix([first.split("/"), second.split("/")]))
 
 
 class Modules:
@@ -56,32 +48,14 @@ class Modules:
         return path == home or bool(imports) or home.endswith("conftest.py")
 
     @functools.cached_property
-    def _by_last_name(self) -> dict[str, list[tuple[str, str]]]:
-        """Each module's path without `.py` or `/__init__.py`, and its path."""
-        found = defaultdict(list)
-        for path in self.contents:
-            stem = f"/{path}".removesuffix(".py").removesuffix("/__init__")
-            found[posixpath.basename(stem)].append((stem, path))
-        return found
+    def _index(self) -> ModuleIndex:
+        return ModuleIndex(self.contents)
 
     def find(self, importer: str, name: str) -> Module | None:
-        """The nearest file that an import can mean. A folder on `sys.path` is not itself a package."""
-        dotted = name.lstrip(".")
-        if name in ("docker", "pytest") or name.partition(".")[0] in _NEVER_LOCAL:
-            return None
-        level, tail = len(name) - len(dotted), "/" + dotted.replace(".", "/")
-        if level:
-            wanted = posixpath.normpath(f"/{importer}" + "/.." * level + tail).rstrip("/")
-            paths = [path for stem, path in self._by_last_name[posixpath.basename(wanted)] if stem == wanted]
-        else:
-            paths = [
-                path
-                for stem, path in self._by_last_name[posixpath.basename(tail)]
-                if stem.endswith(tail)
-                and (stem == tail or f"{stem[1 : -len(tail)]}/__init__.py" not in self.contents)
-            ]
-        found = self._parse(max(paths, key=lambda path: _shared_length(path, importer))) if paths else None
-        return found if isinstance(found, Module) else None  # so what an unparsable file holds is unknown
+        """None for a file that cannot be parsed too, so that what it holds is unknown."""
+        path = None if name == "docker" else self._index.find(importer, name)
+        found = self._parse(path) if path else None
+        return found if isinstance(found, Module) else None
 
     def conftests(self, path: str) -> list[Module]:
         """Nearest first."""

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 import re
 from collections import defaultdict
 from typing import NamedTuple
 
+from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
 from greenproof.formats.python.source import parse_python
+from greenproof.formats.python.values.python2 import as_python3
 from greenproof.formats.traced import source_of
 
 Position = tuple[float, float]
@@ -84,9 +87,18 @@ class Scope:
         return found
 
 
+def _parse(path: str, data: bytes) -> ast.Module:
+    try:
+        return parse_python(path, data, any_version=True)
+    except Unjudged:
+        with contextlib.suppress(Unjudged):
+            return parse_python(path, as_python3(data))
+        raise
+
+
 class Module:
     def __init__(self, project: Project, path: str) -> None:
-        self.path, self.tree = path, parse_python(path, project.data(path), any_version=True)
+        self.path, self.tree = path, _parse(path, project.data(path))
         self.source = source_of(project, path)
         self.scopes: dict[ast.AST, Scope] = {}
         self.calls: list[tuple[ast.Call, Scope]] = []

@@ -5,19 +5,19 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from greenproof.formats.containers.variables import MAX_LENGTH
 from greenproof.formats.python.values.follow import (
     MAX_VALUES,
     External,
     Follower,
+    FromEnvironment,
     Picks,
     Value,
     agree,
     given,
     is_none,
 )
-from greenproof.formats.python.values.scopes import Module, Scope
-from greenproof.formats.traced import Piece, Traced, fill
+from greenproof.formats.python.values.scopes import Each, Module, Scope, start_of
+from greenproof.formats.traced import MAX_LENGTH, Kind, Piece, Traced, fill
 
 _LITERAL = re.compile(r"""#.*|([A-Za-z]{0,2})('''|\"\"\"|'|")((?:\\.|(?!\2)[^\\])*+)\2""")
 _FIELD = re.compile(r"\{(\w*)\}|\{[^{}]*\}")
@@ -35,6 +35,35 @@ def _literal(module: Module, node: ast.expr, expected: str) -> Traced:
     traced = Traced(tuple(Piece(match[3], module.path, match.start(3)) for match in found))
     written = _FIELD.sub("{}", traced.text) if isinstance(node, ast.JoinedStr) else traced.text
     return traced if found and written == expected else Traced.at(expected, module.path, start, "implied")
+
+
+def _depends_on_parameter(value: Value) -> bool:
+    pending, seen = [(value.node, value.scope)], set()
+    for node, scope in pending:
+        if isinstance(node, ast.arg):
+            return True
+        if node in seen or isinstance(node, ast.stmt):
+            continue
+        seen.add(node)
+        if isinstance(node, ast.Name):
+            pending += [(binding.value, binding.scope) for binding in scope.lookup(node.id, start_of(node))]
+        elif isinstance(node, External | Each):
+            inner = node.call if isinstance(node, External) else node.iterable
+            pending += [(inner, scope)] if inner else []
+        else:
+            pending += [(child, scope) for child in ast.iter_child_nodes(node)]
+    return False
+
+
+def _gap(value: Value, origin: Value) -> Text:
+    """Shown as it is written, or as `origin` is when the value has no place in the source."""
+    placed = value if getattr(value.node, "end_lineno", None) else origin
+    module = placed.scope.module
+    start, end = module.span(placed.node)
+    shown = re.split("[\r\n]", module.source[start : min(end, start + 80)])[0] or "its value"
+    return Text(
+        Traced.at(shown, module.path, start, "argument" if _depends_on_parameter(value) else "unknown")
+    )
 
 
 def product(options: list[list[Text]]) -> list[tuple[list[Traced], Picks]] | None:
@@ -70,30 +99,23 @@ class Texts:
                 self._known[value.node] = self._built(value.node, value.scope)
             texts = self._known[value.node]
             if texts is None:
-                texts = [self._unknown(value if getattr(value.node, "end_lineno", None) else origin)]
+                texts = [_gap(value, origin)]
             found += [Text(t.traced, t.picks | value.picks) for t in texts if agree(t.picks | value.picks)]
         return list(dict.fromkeys(found))
-
-    def _unknown(self, value: Value) -> Text:
-        module = value.scope.module
-        start, end = module.span(value.node)
-        shown = re.split("[\r\n]", module.source[start : min(end, start + 80)])[0] or "its value"
-        return Text(Traced.at(shown, module.path, start, "unknown"))
 
     def _built(self, node: ast.AST, scope: Scope) -> list[Text] | None:
         match node:
             case External() if self.is_left_out(node.name):
                 return []
+            case FromEnvironment():
+                return [Text(node.text)]
             case ast.Constant(str(text)) if hasattr(node, "lineno"):
                 return [Text(_literal(scope.module, node, text))]
             case ast.Constant(int() | float() as number) if hasattr(node, "lineno"):
                 start, end = scope.module.span(node)
                 is_plain = scope.module.source[start:end] == str(number) and isinstance(number, int)
-                return [
-                    Text(
-                        Traced.at(str(number), scope.module.path, start, "number" if is_plain else "implied")
-                    )
-                ]
+                kind: Kind = "number" if is_plain else "implied"
+                return [Text(Traced.at(str(number), scope.module.path, start, kind))]
             case ast.JoinedStr():
                 return self._formatted(node, scope)
             case ast.BinOp(left, ast.Add(), right):

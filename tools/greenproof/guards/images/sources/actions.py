@@ -1,26 +1,41 @@
 """Images in GitHub workflows and actions: containers, services, `docker://` and steps."""
 
+import contextlib
+import functools
+import graphlib
+import itertools
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
-from greenproof.core.finding import Problem
 from greenproof.core.locate import settings_root
 from greenproof.core.project import Project
 from greenproof.formats.actions.model import Action, Job, Step, load_workflows
 from greenproof.formats.containers.yaml_files import is_template, yaml_files
-from greenproof.formats.shell import run_step
 from greenproof.formats.steps import StepRun, action_of, all_steps
-from greenproof.formats.traced import scalar
+from greenproof.formats.traced import Traced, scalar
 from greenproof.formats.yaml_tree import Node, load_yaml
 from greenproof.guards.images.found import Build, Found, Use
-from greenproof.guards.images.sources.steps import JobImages, possible_texts
+from greenproof.guards.images.sources.commands import JobImages, assignments, unread
 
 SCHEME = "docker://"
+_BUILD_ACTIONS = ("docker/build-push-action", "depot/build-push-action")
 _MAY_NAME_IMAGES = re.compile(rb"container|services|docker|podman|image")
 
 
-def _is_anothers(project: Project, job: Job) -> bool:
+def possible_texts(
+    project: Project, template: Traced, job: Job | None, step: Step | None = None
+) -> list[Traced]:
+    """Over the job's matrix, inputs and `env`."""
+    if "${{" not in template.text or not job:
+        return [template] if template.text else []
+    from greenproof.formats.steps.texts import possible
+
+    return possible(project, template, job, step)
+
+
+def is_anothers(project: Project, job: Job) -> bool:
     """In a monorepo, a job that works only in other projects' folders is theirs to judge."""
     folders = {node.text or "" for step in job.steps if (node := step.run_setting("working-directory"))}
     owners = {settings_root(str(project.top / folder)) for folder in folders if "${{" not in folder}
@@ -71,52 +86,82 @@ def _own_actions(project: Project, found: Found) -> Iterator[Action]:
                 yield from (Action(document) for document in documents if document.get("runs"))
 
 
-def _unread(step: Step, problem: Problem | None) -> list[Problem]:
-    return [problem] if problem and re.search("docker|podman", step.run or "") else []
+def _read_build_action(project: Project, images: JobImages, job: Job | None, step: Step) -> None:
+    def lines(name: str, separators: str = "\n") -> list[Traced]:
+        whole = scalar(project, step.input(name))
+        spans = re.finditer(rf"(?:\$\{{\{{.*?\}}\}}|[^{separators}])+", whole.text)
+        return [
+            text for s in spans for text in possible_texts(project, whole.cut(*s.span()).strip(), job, step)
+        ]
+
+    images.loads |= step.action == "docker/bake-action"
+    if step.action not in _BUILD_ACTIONS:
+        return
+    images.pushes |= any(line.text != "false" for line in lines("push"))
+    files = [line.text for line in lines("file")] or [f"{line.text}/Dockerfile" for line in lines("context")]
+    tags, arguments = tuple(tag.text for tag in lines("tags", "\n,")), lines("build-args")
+    contexts = assignments(lines("build-contexts"))
+    images.add_contexts(contexts, step.place, "the build")
+    images.add_caches(lines("cache-from"))
+    # One build for each value that the matrix gives an argument.
+    variants = [assignments([*arguments, argument]) for argument in arguments] or [{}]
+    for path, given in itertools.product(files or ["Dockerfile"], variants):
+        images.add_build(Build(tags, images.path_from_top(path), given, tuple(contexts)))
+
+
+def _jobs_before(runs: dict[Job, list[StepRun]]) -> dict[Job, list[Job]]:
+    """What each job waits for, in an order in which they can run. A called workflow stands for its jobs."""
+    called = defaultdict(list)
+    for run in (run for listed in runs.values() for run in listed):
+        for caller in run.callers:
+            called[caller].append(run.job)
+    before = {}
+    for job, listed in runs.items():
+        waiting = {job, *(caller for run in listed for caller in run.callers)}
+        needs = [need for each in waiting for need in each.needs]
+        before[job] = list({*needs, *(inner for need in needs for inner in called[need])} - {job})
+    with contextlib.suppress(graphlib.CycleError):  # as when one workflow is called twice in a row
+        return {
+            job: before[job] for job in graphlib.TopologicalSorter(before).static_order() if job in before
+        }
+    return before
 
 
 def _add_jobs(project: Project, found: Found, jobs: list[Job]) -> None:
     runs: dict[Job, list[StepRun]] = {job: [] for job in jobs}
     for run in all_steps(project):
         runs.get(run.job, []).append(run)
-    readers = {job: JobImages(project, job) for job in jobs}
-    for job, reader in readers.items():
-        callers = {caller for run in runs[job] for caller in run.callers}
-        needed = dict.fromkeys(need for each in (job, *callers) for need in each.needs)
-        before = [readers[need] for need in needed if need in readers]
-        reader.earlier = list(
-            {id(b): b for other in before for b in (*other.earlier, *other.builds)}.values()
-        )
+    done: dict[Job, JobImages] = {}
+    for job, before in _jobs_before(runs).items():
+        done[job] = images = JobImages(project, [done[other] for other in before if other in done])
         with found.reading():
             for use in _job_uses(project, job):
-                reader.add(use)
+                images.add(use)
             for run in runs[job]:
-                found.problems += _unread(run.step, run.problem)
-                reader.read_action(run.step)
+                found.problems += unread(run.step.run or "", run.problem)
+                _read_build_action(project, images, job, run.step)
                 for command in run.commands:
-                    reader.read_command(command, run.step)
+                    images.read_command(
+                        command, functools.partial(possible_texts, project, job=job, step=run.step)
+                    )
         found.uses += _step_uses(project, job.steps)
-        _collect(found, reader)
+        images.report(found)
 
 
 def _add_unused_action(project: Project, found: Found, action: Action) -> None:
     """What its inputs decide is up to those who use it."""
-    reader = JobImages(project, None)
+    from greenproof.formats.shell import run_step
+
+    images = JobImages(project, [])
     for step in action.steps:
-        reader.read_action(step)
+        _read_build_action(project, images, None, step)
         if (script := step.node.get("run")) and re.search("docker|podman", step.run or ""):
             outcome = run_step(project, script, shell=step.node.text_at("shell"))
-            found.problems += _unread(step, outcome.problem)
+            found.problems += unread(step.run or "", outcome.problem)
             for command in outcome.commands:
-                reader.read_command(command, step)
-    reader.uses = [use for use in reader.uses if not use.image.gaps]
-    _collect(found, reader)
-
-
-def _collect(found: Found, reader: JobImages) -> None:
-    found.uses += reader.uses
-    found.own += reader.own
-    found.builds += reader.shared_builds()
+                images.read_command(command)
+    images.uses = [use for use in images.uses if not use.image.gaps]
+    images.report(found)
 
 
 def find(project: Project, found: Found) -> None:
@@ -125,7 +170,7 @@ def find(project: Project, found: Found) -> None:
         with found.reading():
             if not problem.place or _MAY_NAME_IMAGES.search(project.data(problem.place.path)):
                 found.problems.append(problem)
-    jobs = [job for workflow in workflows for job in workflow.jobs.values() if not _is_anothers(project, job)]
+    jobs = [job for workflow in workflows for job in workflow.jobs.values() if not is_anothers(project, job)]
     _add_jobs(project, found, jobs)
     steps = [run.step for run in all_steps(project) if run.step.uses]
     used = {action.path: action for step in steps if (action := action_of(project, step))}

@@ -15,9 +15,7 @@ from greenproof.formats.containers.compose.services import Resolved, Service, is
 from greenproof.formats.containers.names import COMPOSE_NAMES, has_compose_name
 from greenproof.formats.containers.reference import HUB, reference_or_none
 from greenproof.formats.traced import Traced, offset_at
-from greenproof.guards.images.found import Build, Found, Use, local_name, settled
-
-IMAGE_CONTEXT = "docker-image://"
+from greenproof.guards.images.found import IMAGE_CONTEXT, Build, Found, Use, local_name, settled
 
 
 def _attempt(project: Project, stack: Stack) -> Resolved | Problem:

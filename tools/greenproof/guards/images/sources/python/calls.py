@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 
 from greenproof.core.finding import Place
+from greenproof.formats.containers.docker_cli import PROGRAMS, parse_docker
 from greenproof.formats.python.source import last_name, place_of
 from greenproof.formats.python.values.calls import Calls, may_be_alias
 from greenproof.formats.python.values.follow import External, Value, is_none
-from greenproof.formats.python.values.scopes import Module, Scope
+from greenproof.formats.python.values.scopes import Module, Scope, start_of
 from greenproof.formats.python.values.texts import Text, Texts, product
 from greenproof.formats.traced import Traced
 from greenproof.guards.images.found import Build, Found, Use
@@ -25,10 +26,12 @@ _SDK_CALLS = {
     "api.pull": "repository",
 }
 _SDK_METHODS = {name.partition(".")[2] for name in _SDK_CALLS} | {"build"}
+_STARTS_PROGRAM = {"run", "call", "check_call", "check_output", "Popen"}
 _CONTAINER_CLASS = re.compile(r"testcontainers\.(?!compose\.)(?:[\w.]+\.)?([A-Z]\w*Container)")
 _IMAGE_CLASS = re.compile(r"testcontainers\.[\w.]+\.DockerImage")
-# An image object: one that was built here, or pulled by a call that is judged itself.
-IMAGE_OBJECT = re.compile(rf"{_IMAGE_CLASS.pattern}\(|docker\..*\.images\.(?:build|pull|load)\(")
+# An image object: one that is on this machine already, or is pulled by a call that is judged itself.
+IMAGE_OBJECT = re.compile(rf"{_IMAGE_CLASS.pattern}\(|docker\..*\.images\.(?:build|get|pull|load)\(")
+_TEST_CODE = re.compile(r"(?:^|[/_])(?:tests?|testing|testutils?|conftest|e2e|fixtures)[/_.]")
 
 
 class CallReader:
@@ -51,6 +54,9 @@ class CallReader:
                 self._read_call(call, scope)
             elif last_name(call) in _SDK_METHODS:
                 self._read_sdk_call(call, scope)
+            if last_name(call) in _STARTS_PROGRAM and call.args:
+                for listed in _lists(call.args[0], scope):
+                    self._read_command(listed.elts, scope, _site(call, scope))
 
     def _argument(
         self, call: ast.Call, scope: Scope, position: int | None, name: str
@@ -75,9 +81,15 @@ class CallReader:
                 images = [text.traced for text in texts]
                 if is_absent and not partial:
                     images.append(_default_image(kind, call, scope))
-                self.found.uses += [
-                    Use(image, site, kind, digest_breaks=BROKEN_BY_DIGEST.get(kind, "")) for image in images
-                ]
+                self._add_uses(images, site, kind)
+
+    def _add_uses(self, images: list[Traced], site: Place, what: str) -> None:
+        breaks = BROKEN_BY_DIGEST.get(what, "")
+        self.found.uses += [
+            Use(image, site, what, digest_breaks=breaks)
+            for image in images
+            if not _is_callers_choice(image, site)
+        ]
 
     def _add_build(self, call: ast.Call, scope: Scope, position: int | None) -> None:
         tags, _ = self._argument(call, scope, position, "tag")
@@ -85,7 +97,10 @@ class CallReader:
 
     def _sdk_methods(self, call: ast.Call, scope: Scope) -> Iterator[str]:
         """Other SDKs have `containers.create` too, so a client of unknown origin needs a sign of Docker."""
-        for value in self.calls.follow(call.func, scope):
+        is_telling = last_name(call) not in ("run", "create", "build") or re.search(
+            "containers|services|images|api", last_name(getattr(call.func, "value", call))
+        )
+        for value in (self.calls if is_telling else self.calls.without_callers).follow(call.func, scope):
             name = value.node.name if isinstance(value.node, External) else ast.unparse(call.func)
             method = ".".join(name.replace("APIClient()", "api").split(".")[-2:])
             if isinstance(value.node, External):
@@ -109,7 +124,53 @@ class CallReader:
                 )
                 images = [text.traced for text in texts if is_whole]
                 images += [_tagged(*row) for row, _ in product([texts, tags]) or ()]
-                self.found.uses += [Use(image, _site(call, scope), f"`{method}`") for image in images]
+                self._add_uses(images, _site(call, scope), f"`{method}`")
+
+    def _read_command(self, words: list[ast.expr], scope: Scope, site: Place) -> None:
+        """As in `subprocess.run(["docker", "run", IMAGE])`."""
+        argv = list(map(_as_word, words))
+        if len(argv) < 3 or argv[0] not in PROGRAMS:
+            return
+        command = parse_docker(argv)
+        if command.action in ("build", "tag"):
+            named = command.values("-t", "--tag") + [(index, 0) for index in command.operands[1:]]
+            tags = (
+                text.traced.text[skip:]
+                for index, skip in named
+                for text in self.texts.of(words[index], scope)
+            )
+            self.found.builds.append(Build(tuple(tags)))
+        elif command.action in ("run", "create", "pull") and command.operands:
+            # What cannot be worked out may be an option, or the ID of an image that was just built.
+            images = [text.traced for text in self.texts.of(words[command.operands[0]], scope)]
+            known = [image for image in images if not image.gaps and not image.text.startswith("-")]
+            self._add_uses(known, site, f"`{argv[0]} {command.action}`")
+
+
+def _lists(node: ast.expr, scope: Scope) -> list[ast.List | ast.Tuple]:
+    """The list itself, or those that the name is given in this scope."""
+    values = (
+        [b.value for b in scope.visible(node.id, start_of(node))] if isinstance(node, ast.Name) else [node]
+    )
+    return [value for value in values if isinstance(value, ast.List | ast.Tuple)]
+
+
+def _as_word(node: ast.expr) -> str:
+    """Enough to tell an option from an operand."""
+    first = node.values[0] if isinstance(node, ast.JoinedStr) and node.values else node
+    if isinstance(first, ast.Constant):
+        return str(first.value) + ("" if first is node else "x")
+    return "$options" if isinstance(node, ast.Starred) else "x"
+
+
+def _is_callers_choice(image: Traced, site: Place) -> bool:
+    """Code that starts whichever image it is handed, as a library does, names none. A test must name one."""
+    first = next((piece for piece in image.pieces if piece.text), None)
+    paths = (site.path, *(gap.path for gap in image.gaps))
+    is_named = any(re.search(r"/\w", piece.text) for piece in image.pieces if piece.kind == "written")
+    return bool(
+        first and first.kind == "argument" and not is_named and not any(map(_TEST_CODE.search, paths))
+    )
 
 
 def _site(call: ast.Call, scope: Scope) -> Place:

@@ -21,6 +21,7 @@ _CALL_SIGNS = {
     b"images.": (b"images.pull(", b"images.build(", b"images.get_registry_data("),
     b"docker": (b"import docker", b"from docker", b"services.create(", b".api.pull(", b".create_container("),
 }
+_COMMAND_LIST = re.compile(rb"""["'](?:docker|podman|nerdctl)["'],""")
 _TAGGED_CONSTANT = re.compile(
     rb"""IMAGE\w*\s*(?::[^=\n]*)?=(?:.|\n(?=\s)){0,300}?["'][\w./{}-]*[:@][\w{%"']"""
 )
@@ -36,7 +37,9 @@ class Candidates(Struct):
 
 
 def _may_call(data: bytes) -> bool:
-    return any(word in data and any(sign in data for sign in signs) for word, signs in _CALL_SIGNS.items())
+    if any(word in data and any(sign in data for sign in signs) for word, signs in _CALL_SIGNS.items()):
+        return True
+    return b"subprocess" in data and _COMMAND_LIST.search(data) is not None
 
 
 def _with_constants(contents: dict[str, bytes], composed: set[str]) -> list[str]:

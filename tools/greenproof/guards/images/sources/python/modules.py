@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 from collections.abc import Iterator
 
 from greenproof.core.finding import Place, Problem
@@ -14,6 +15,7 @@ from greenproof.formats.python.values.texts import Texts
 from greenproof.guards.images.found import Found, Use
 from greenproof.guards.images.sources.python.calls import IMAGE_OBJECT, CallReader
 from greenproof.guards.images.sources.python.constants import Constants, without_fragments
+from greenproof.guards.images.sources.python.environment import set_in_ci
 from greenproof.guards.images.sources.python.files import Candidates
 
 
@@ -54,7 +56,7 @@ def _with_users(modules: Modules, reader: CallReader, paths: list[str]) -> list[
 
 def read_modules(project: Project, found: Found, candidates: Candidates) -> None:
     modules = Modules(project, candidates.contents)
-    calls = Calls(modules)
+    calls = Calls(modules, functools.partial(set_in_ci, project))
     texts, called = Texts(calls, IMAGE_OBJECT.match), Found(builds=found.builds)
     reader, finder = CallReader(calls, texts, called), Constants(calls, texts, candidates.composed)
     constants: list[tuple[Use, bool]] = []
