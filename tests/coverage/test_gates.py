@@ -92,6 +92,25 @@ def test_the_ratchet(repo, then, now, rules):
     assert repo.check("coverage").rules == [f"coverage/{rule}" for rule in rules]
 
 
+@pytest.mark.parametrize(
+    ("stored", "now", "rules"),
+    [
+        ((0, 1), (2, 8), ["regression"]),
+        ((500, 1000), (2, 8), ["regression"]),
+        ((6, 12), (6, 6), []),  # as `greenproof baseline` writes it
+        ((5, 10), (3, 3), []),
+    ],
+)
+def test_a_baseline_with_counts_of_another_size(repo, stored, now, rules):
+    def baseline(covered, total):
+        counts = {"line": {"covered": covered, "total": total}}
+        return {"greenproof-baseline.json": json.dumps({"version": 1, "coverage": counts})}
+
+    repo.write({"app/a.py": statements(*now), **baseline(5, 10)}).branch().write(baseline(*stored))
+    record_run(repo, "app/a.py")
+    assert repo.check("coverage", "--base", "main").rules == [f"coverage/{rule}" for rule in rules]
+
+
 UNTESTED = functions(2, "g")
 BOTH = "hides 6 lines and 4 branches that never ran"
 

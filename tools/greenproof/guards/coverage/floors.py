@@ -1,13 +1,15 @@
 """Floors, and the ratchet against the baseline."""
 
+import contextlib
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from greenproof.core.baseline import BASELINE_FILE, has_fallen, load_baseline
-from greenproof.core.finding import Count, Finding, Judgement, Place, Related
+from greenproof.core.baseline import BASELINE_FILE, has_fallen, load_baseline, parse_baseline
+from greenproof.core.finding import Count, Finding, Judgement, Place, Related, Unjudged
+from greenproof.core.git import git_objects
 from greenproof.core.globs import path_matches
-from greenproof.core.project import Project
+from greenproof.core.project import Project, once
 from greenproof.core.settings.coverage import floors_by_count
 from greenproof.guards.coverage.counts import KINDS, Kind, Tally, amount, missed, percent, shortfall, total
 
@@ -65,21 +67,46 @@ def _baseline_place(project: Project, gate: Gate) -> Place:
     return Place(BASELINE_FILE, next((number for number, line in lines if f'"{gate.name}"' in line), 0))
 
 
+@once
+def _counts_in_base(project: Project) -> dict[str, Count]:
+    path = (project.root / BASELINE_FILE).relative_to(project.top).as_posix()
+    with contextlib.suppress(KeyError, Unjudged):
+        if project.base:
+            return parse_baseline(git_objects(project.top, project.base.commit, [path])[path]).coverage
+    return {}
+
+
+def _admitted(stored: Count, size: int) -> int:
+    """How many of `size` lines or branches the ratchet lets a project miss."""
+    return max(missed(stored), size * missed(stored) // max(stored.total, 1))
+
+
+def _is_made_up(project: Project, name: str, stored: Count, count: Count) -> bool:
+    """0 of 100 and 500,000 of a million are no fall from 500 of 1,000, yet each admits any coverage."""
+    admitted = _admitted(stored, count.total)
+    before = _counts_in_base(project).get(name) if admitted > missed(count) else None
+    return before is not None and not has_fallen(before, stored) and admitted > _admitted(before, count.total)
+
+
 def _ratchet(project: Project, gate: Gate, old: Count, count: Count) -> Iterator[Finding]:
     change = f"from {percent(old)} ({old}) to {percent(count)} ({count})"
     difference = amount(abs(missed(count) - missed(old)), gate.kind)
+    place = _baseline_place(project, gate)
     if has_fallen(old, count):
-        message, fix = (
-            f"{gate.subject} fell {change}: {difference} more missed",
-            "test the new code, or restore the tests",
+        message = f"{gate.subject} fell {change}: {difference} more missed"
+        fix = "test the new code, or restore the tests"
+        yield Finding("coverage/regression", message, place, fix, gate.name, gate.best_gains())
+    elif _is_made_up(project, gate.name, old, count):
+        admitted = amount(_admitted(old, count.total), gate.kind)
+        message = (
+            f"the baseline's {gate.subject} ({old}) is not this project's, and would let it miss {admitted}"
         )
-        yield Finding(
-            "coverage/regression", message, _baseline_place(project, gate), fix, gate.name, gate.best_gains()
-        )
+        fix = "restore the baseline from git, then run `greenproof baseline`"
+        yield Finding("coverage/regression", message, place, fix, gate.name)
     elif has_fallen(count, old):
         message = f"the baseline has gone slack by {difference}: {gate.subject} rose {change}"
         fix = "keep the gain with `greenproof baseline`"
-        yield Finding("coverage/baseline-slack", message, _baseline_place(project, gate), fix, gate.name)
+        yield Finding("coverage/baseline-slack", message, place, fix, gate.name)
 
 
 def judge_floors(project: Project, files: dict[str, Tally], judgement: Judgement) -> None:
