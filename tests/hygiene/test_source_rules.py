@@ -583,6 +583,9 @@ SILENT = """
         from docs.tour import test_tour as tour
         tour()
 
+    def test_fixture_with_a_handler_that_asserts(strict_client):
+        strict_client.get("/")
+
     def test_checker_object(checker):
         checker.same(run())
 
@@ -649,6 +652,11 @@ SUPPORT = {
             def check():
                 assert not leaks()
             request.addfinalizer(check)
+        @pytest.fixture
+        def strict_client():
+            def handler(request):
+                assert request.headers
+            return Client(MockTransport(handler))
         @pytest.fixture
         def same():
             def compare(a, b):

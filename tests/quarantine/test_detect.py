@@ -109,3 +109,13 @@ def test_recorded_runs_count_once_and_give_their_seeds(repo):
 def test_bad_input_is_located(repo, name, text, words):
     result = repo.write({} if text is None else {name: text}).cli("quarantine", "detect", name)
     assert (result.code, words in result.err) == (2, True), result.err
+
+
+def test_merged_reports_and_pytests_retries_among_other_xml(repo):
+    merged = report(("merged", FAIL)).replace(
+        "</testsuites>", report(("merged", "")).removeprefix("<testsuites>")
+    )
+    retried = report(("retried", ""), ("retried", ""), ("once", "")).replace(
+        "<testsuite>", '<testsuite name="pytest">'
+    )
+    assert counts(detect(repo, merged, retried, "<coverage/>")) == {"merged": (1, 1), "retried": (1, 1)}

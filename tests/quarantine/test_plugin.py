@@ -65,6 +65,7 @@ OTHERS = """
     def test_by_hook_masked(): second_try("listed")
     @pytest.mark.xfail
     def test_xfailed(): assert 0
+    def test_forgiven_passed(): assert 0
     @pytest.mark.live
     def test_live(): ...
     def test_left_out(): ...
@@ -82,6 +83,11 @@ RETRYING_HOOK = """
         except AssertionError:
             if "by_hook" not in item.name: raise
             item.runtest()
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(item):
+        report = yield
+        if "forgiven" in item.name: report.outcome = "passed"
+        return report
 """
 
 
@@ -117,11 +123,12 @@ def test_masking_is_exact_and_a_later_try_fails(repo, options):
     [session] = read_sessions(repo.home / "run")
 
     assert result.code == 1
-    assert len(session.outcomes) == 24, result.output
+    assert len(session.outcomes) == 25, result.output
     for test, outcome in session.outcomes.items():
         assert re.findall(r"(?:_|\b)(passed|masked|failed|xfailed|live)", test)[-1] == outcome, test
         assert test.startswith("tests/")
     assert session.left_out == ["tests/test_others.py::test_left_out"]
+    assert session.forgiven == ["tests/test_others.py::test_forgiven_passed"]
     has_subtests = pytest.version_tuple >= (9,)
     assert session.partly_skipped == ["tests/test_listed.py::Old::test_subtests_masked"] * has_subtests
     assert session.skipped_paths == ["tests/test_optional.py"]
@@ -139,6 +146,7 @@ def test_masking_is_exact_and_a_later_try_fails(repo, options):
     assert {name for _, name in report.failed} >= {"test_call_masked", "test_teardown_masked"}
     assert {name for _, name in report.passed} == {
         "test_passed",
+        "test_forgiven_passed",
         "test_rerun_failed",
         "test_rerun_setup_failed",
         "test_by_hook_failed",

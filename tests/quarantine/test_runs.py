@@ -13,6 +13,10 @@ def session(outcomes=None, **more):
     )
 
 
+def shard(ran, left_out):
+    return session({OK: "passed", f"{TEST}[{ran}]": "passed"}, left_out=[f"{TEST}[{left_out}]"])
+
+
 def check(repo, files, *sessions):
     repo.write(SUITE | files)
     for each in sessions or [session()]:
@@ -64,6 +68,11 @@ def test_testpaths_say_which_tests_are_expected(repo):
         ),
         ([session({OK: "passed"}, left_out=[TEST]), session({TEST: "passed"}, left_out=[OK])], None),
         ([session({OK: "skipped", TEST: "live"})], None),
+        ([shard("10:00", "10:01"), shard("11:01", "11:00")], None),
+        (
+            [shard("a", "10:01"), shard("a", "11:01")],
+            "no recorded run executed test_flaky[10:01], test_flaky[11:01]",
+        ),
     ],
 )
 def test_tests_that_were_left_out_of_a_collected_file(repo, sessions, wanted):
@@ -169,3 +178,8 @@ def test_tests_that_pytest_never_sees(repo):
     }
     result = check(repo, files, session({OK: "passed", "tests/test_b.py::Real::test_a": "passed"}))
     assert found(result) == [f"never-run {A}:1", f"never-run {A}:5"]
+
+
+@pytest.mark.parametrize(("files", "count"), [({}, 1), (register(entry()), 0)])
+def test_a_failure_that_a_hook_forgave(repo, files, count):
+    assert found(check(repo, files, session(forgiven=[TEST]))) == [f"unlisted-xfail {A}:2"] * count

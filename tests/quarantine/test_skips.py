@@ -44,6 +44,15 @@ MARKS = """
     @later("why")  # unlisted-skip
     @stubborn(3)  # retry
     def test_imported(): ...
+    @m.parametrize("x", [])  # unlisted-skip
+    def test_no_rows(x): ...
+    def not_yet(): pytest.skip()
+    def test_through_a_helper():
+        not_yet()  # unlisted-skip
+    shaky = m.flaky(reruns=2)  # retry
+    def flaky(test): return shaky(test)
+    @flaky
+    def test_own_name_for_the_mark(): ...
     def test_local_constant():
         ready = False
         if not ready: pytest.skip()  # unlisted-skip
@@ -119,6 +128,7 @@ MARKS = """
         "pytest.skip()"
         pytest.importorskip("numpy")
         if x: pytest.skip()
+        if x: not_yet()
         try: import numpy
         except ImportError: pytest.skip()
         with pytest.raises(pytest.skip.Exception): pytest.skip()

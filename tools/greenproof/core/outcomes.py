@@ -44,6 +44,7 @@ class Session(Struct, omit_defaults=True):
     left_out: list[str] = []  # tests and classes that were found in them and did not run
     partly_skipped: list[str] = []  # tests with a subtest that was skipped or xfailed
     marked_off: list[str] = []  # tests that were skipped or xfailed under a `skip` or `xfail` mark
+    forgiven: list[str] = []  # tests that raised, and that a hook reported as passed, skipped or xfailed
     unrecorded_in: str = ""  # the Python in which pytest ran without the plugin, so nothing else is known
 
     def ran_before(self, test: str) -> list[str]:

@@ -1,6 +1,7 @@
 """JUnit XML reports, read as a stream."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import NoReturn
 from xml.parsers import expat
@@ -18,6 +19,10 @@ _COMMIT_PROPERTIES = frozenset(
 _FAILURES = frozenset({"failure", "error", "rerunFailure", "rerunError"})
 _FAILURES_BEFORE_A_PASS = frozenset({"flakyFailure", "flakyError"})  # Surefire's and Gradle's
 _PASSED_LATER = "passed only on a later try"
+
+
+class NotJUnit(Unjudged):
+    """XML of another kind."""
 
 
 class JUnitReport(Struct):
@@ -38,6 +43,9 @@ class _Reader:
     def __init__(self, name: str) -> None:
         self.name, self.report = name, JUnitReport()
         self.case: Key | None = None
+        self.is_pytests = False
+        # Of the suite that is being read. A merged report has one for each run.
+        self.cases: list[Key] = []
         self.failed: set[Key] = set()
         self.skipped: set[Key] = set()
         self.passed_later: set[Key] = set()
@@ -50,16 +58,19 @@ class _Reader:
 
     def _root(self, tag: str, attributes: dict[str, str]) -> None:
         if tag not in ("testsuites", "testsuite"):
-            self._refuse(f"is not a JUnit report: it begins with <{tag}>")
+            place = Place(self.name, self.parser.CurrentLineNumber)
+            raise NotJUnit(f"is not a JUnit report: it begins with <{tag}>", place)
         self.parser.StartElementHandler = self._element
+        self._element(tag, attributes)
 
     def _element(self, tag: str, attributes: dict[str, str]) -> None:
         if tag == "testcase":
             case = self.case = attributes.get("classname", ""), attributes.get("name", "")
             if case[0]:  # a file that could not be collected, or was skipped whole, has no classname
-                self.report.passed.add(case)
+                self.cases.append(case)
         elif tag == "testsuite":
-            self.case = None
+            self.end_suite()
+            self.case, self.is_pytests = None, attributes.get("name") == "pytest"
         elif tag == "property":
             if attributes.get("name", "").lower() in _COMMIT_PROPERTIES:
                 self.report.commit = self.report.commit or attributes.get("value", "")
@@ -74,12 +85,17 @@ class _Reader:
         elif tag == "skipped":
             self.skipped.add(case)
 
-    def finish(self) -> JUnitReport:
+    def end_suite(self) -> None:
         """Several cases of one name are one run: pytest writes a second for an error in teardown."""
-        self.report.passed -= self.failed | self.skipped
+        distinct = set(self.cases)
+        passed = distinct - self.failed - self.skipped
+        if self.is_pytests and len(distinct) < len(self.cases):
+            # Its retry plugins write each failed try as a case that looks passed.
+            self.passed_later |= passed & {case for case, count in Counter(self.cases).items() if count > 1}
+        self.report.passed |= passed
         for case in self.failed | self.passed_later:
             self.report.failed[case] = self.report.failed.get(case, 0) + 1
-        return self.report
+        self.cases, self.failed, self.skipped, self.passed_later = [], set(), set(), set()
 
 
 def read_junit(path: Path) -> JUnitReport:
@@ -98,4 +114,5 @@ def read_junit(path: Path) -> JUnitReport:
         raise Unjudged(cause, Place(str(path), error.lineno, error.offset + 1), "leave it out") from None
     finally:
         del reader.parser  # its handlers refer to the reader, which would live until a collection
-    return reader.finish()
+    reader.end_suite()
+    return reader.report

@@ -1,5 +1,7 @@
 """The quarantine register: its types, and reading it with positions."""
 
+import os
+import posixpath
 import re
 from collections.abc import Iterator
 from datetime import date
@@ -15,6 +17,7 @@ from greenproof.core.suggest import did_you_mean
 from greenproof.formats.yaml_tree import Node, parse_yaml
 
 MAX_REGISTER_BYTES = 1 << 20
+DEFAULT_DAYS = 14  # the term of a new entry
 EMPTY_REGISTER = """\
 # Flaky tests that still run but do not block. Edit with `greenproof quarantine add`, `renew` and `release`.
 version: 1
@@ -103,10 +106,20 @@ class Register(Struct):
         """The well-formed ones, expired or not."""
         return [row.entry for row in self.rows if row.entry]
 
+    def lists(self, test: str) -> bool:
+        return any(covers(row.id, test) for row in self.rows)
+
 
 def covers(listed: str, test: str) -> bool:
     """An id without parameters covers all of that test's parameters."""
     return test == listed or without_parameters(test) == listed
+
+
+def project_id(project: Project, typed: str) -> str:
+    """The register's spelling of an id whose path is from the current folder, or from the project's root."""
+    path, separator, name = typed.partition("::")
+    path = project.relative(os.path.abspath(path)) if os.path.exists(path) else path
+    return posixpath.normpath(path) + separator + name
 
 
 def without_parameters(test: str) -> str:

@@ -6,9 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from greenproof.formats.register import CAUSES
-
-DEFAULT_DAYS = 14
+from greenproof.formats.register import CAUSES, DEFAULT_DAYS
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,16 +45,13 @@ def _entry_options(parser: argparse.ArgumentParser) -> None:
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION", dest="action", parser_class=_Parser)
 
-    def action(name: str, module: str, summary: str, *, takes_id: bool = True) -> argparse.ArgumentParser:
+    def action(name: str, summary: str, *, takes_id: bool = True) -> argparse.ArgumentParser:
         command = actions.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        command.set_defaults(module=f"{__name__}.{module}")
         if takes_id:
             command.add_argument("id", metavar="ID", type=_text, help="the test's id, as pytest prints it")
         return command
 
-    detect = action(
-        "detect", "detect", "list the tests that both passed and failed on one commit", takes_id=False
-    )
+    detect = action("detect", "list the tests that both passed and failed on one commit", takes_id=False)
     files = "JUnit reports, receipts or folders of them (default: the runs recorded here)"
     detect.add_argument("files", nargs="*", type=Path, metavar="FILE", help=files)
     detect.add_argument("--add", action="store_true", help="add the flaky tests to the register")
@@ -64,13 +59,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     detect.add_argument("--format", choices=("text", "json"), default="text")
     _entry_options(detect)
 
-    diagnose = action("diagnose", "diagnose", "rerun a test under controlled changes, and name the cause")
+    diagnose = action("diagnose", "rerun a test under controlled changes, and name the cause")
     diagnose.add_argument("--budget", type=_at_least(1), default=300, metavar="SECONDS", help="default: 300")
     diagnose.add_argument(
         "pytest_args", nargs="*", default=[], metavar="PYTEST_ARG", help="how the suite is run, after --"
     )
 
-    add = action("add", "edit", "list a flaky test, so that it runs without blocking")
+    add = action("add", "list a flaky test, so that it runs without blocking")
     add.add_argument("--reason", type=_text, required=True, help="what goes wrong")
     add.add_argument("--cause", choices=CAUSES, help="default: what `diagnose` found, or unknown")
     add.add_argument("--seed", type=_at_least(0), help="evidence (default: from the last recorded failure)")
@@ -79,19 +74,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add.add_argument("--repro", type=_text, help="a command that shows the failure")
     _entry_options(add)
 
-    renew = action("renew", "edit", "give an entry a new term, counted from today")
+    renew = action("renew", "give an entry a new term, counted from today")
     renew.add_argument("--reason", type=_text, required=True, help="why it needs more time")
     renew.add_argument("--days", type=_at_least(0), help="default: max-days")
 
-    release = action("release", "edit", "remove an entry")
+    release = action("release", "remove an entry")
     release.add_argument("--verify", type=_at_least(1), metavar="N", help="only after N clean repeats")
 
-    listing = action(
-        "list", "listing", "show the entries, their days left and recent results", takes_id=False
-    )
+    listing = action("list", "show the entries, their days left and recent results", takes_id=False)
     listing.add_argument("--format", choices=("text", "json", "markdown"), default="text")
 
 
 def run(args: argparse.Namespace) -> int:
-    code: int = getattr(import_module(args.module), f"run_{args.action}")(args)
+    module = "listing" if args.action == "list" else args.action  # a module `list` would hide the builtin
+    code: int = import_module(f"{__name__}.{module}").run(args)
     return code

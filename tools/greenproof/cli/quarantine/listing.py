@@ -6,42 +6,11 @@ import re
 from collections import Counter
 from typing import Any
 
-import msgspec
-
-from greenproof.core.outcomes import FAILURES, PASSES
 from greenproof.core.project import Project
-from greenproof.formats.register import covers
-from greenproof.guards.quarantine.entries import Standing, days_left, standings
-from greenproof.guards.quarantine.history import recent_sessions
+from greenproof.guards.quarantine.overview import overview
 from greenproof.report.terminal import printable
 
-RECENT_RUNS = 20
 HEADINGS = ("Test", "Owner", "Days left", "Expires", "Cause", "Recent results", "Reason")
-
-
-def _recent_results(project: Project, listed: list[str]) -> dict[str, list[str]]:
-    """Newest first. A run in which any parameter failed is a failure."""
-    results: dict[str, list[str]] = {test: [] for test in listed}
-    for session in recent_sessions(project) if listed else ():
-        ran = [
-            (test, outcome) for test, outcome in session.outcomes.items() if test.startswith(tuple(listed))
-        ]
-        for entry, seen in results.items():
-            outcomes = {outcome for test, outcome in ran if covers(entry, test)}
-            if len(seen) < RECENT_RUNS and not outcomes.isdisjoint(FAILURES + PASSES):
-                seen.append("passed" if outcomes.isdisjoint(FAILURES) else "failed")
-    return results
-
-
-def _describe(project: Project, standing: Standing, recent: list[str]) -> dict[str, Any]:
-    row, rules = standing.row, {finding.rule.partition("/")[2] for finding in standing.findings}
-    status = "invalid" if rules - {"expired", "expiring"} else next(iter(rules), "active")
-    fields = (
-        msgspec.to_builtins(row.entry) if row.entry else {"id": row.id, "owner": row.node.text_at("owner")}
-    )
-    left = days_left(project, row.entry) if row.entry else None
-    messages = [finding.message for finding in standing.findings]
-    return fields | {"status": status, "messages": messages, "days_left": left, "recent": recent}
 
 
 def _cells(entry: dict[str, Any]) -> list[str]:
@@ -79,10 +48,8 @@ def _as_markdown(rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [HEADINGS, ["---"] * len(HEADINGS), *body])
 
 
-def run_list(args: argparse.Namespace) -> int:
-    project = Project()
-    recent = _recent_results(project, [standing.row.id for standing in standings(project)])
-    entries = [_describe(project, standing, recent[standing.row.id]) for standing in standings(project)]
+def run(args: argparse.Namespace) -> int:
+    entries = overview(Project())
     if args.format == "json":
         print(json.dumps({"version": 1, "tests": entries}, indent=2))
     elif not entries:

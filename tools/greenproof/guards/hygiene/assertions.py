@@ -101,11 +101,9 @@ def _references_in(scope: Scope) -> Iterator[Reference]:
     yield from (_reference(scope, node) for node in scope.decorators if not isinstance(node, ast.Call))
     for read in scope.reads:  # a callback, wherever it is put
         owner, bindings = scope.lookup(read.id)
-        if not owner.parent or read.id in owner.parameters or isinstance(bindings[-1], str):
+        if not owner.parent or isinstance(bindings[-1], str):
             name = _reference(scope, read).name
-            yield Reference(
-                name, _CHECKING_CALLBACK.search(name) is not None and read.id not in owner.parameters
-            )
+            yield Reference(name, _CHECKING_CALLBACK.search(name) is not None)
     for call in scope.calls:
         yield _reference(scope, call.func)
         if isinstance(call.func, ast.Attribute):
@@ -117,6 +115,8 @@ def _references_in(scope: Scope) -> Iterator[Reference]:
         for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
             if isinstance(argument, ast.Attribute):
                 yield Reference(argument.attr, argument.attr.startswith("assert"))
+            elif isinstance(argument, ast.Name) and argument.id in scope.parameters:
+                yield Reference(argument.id, False)  # a fixture that may hand over a checker
             elif last_name(call) == "usefixtures" and isinstance(argument, ast.Constant):
                 yield Reference(f"fixture {argument.value!s}", False)
         if _asks_to_fail(call):

@@ -51,6 +51,14 @@ def _checks_at_teardown(fixture: Scope) -> bool:
     return has_finalizer and any(map(asserts_directly, fixture.children))
 
 
+def _installs_a_check(fixture: Scope) -> bool:
+    """As in `Client(transport=MockTransport(handler))`, with a handler of its own that asserts."""
+    given = {
+        last_name(node) for call in fixture.calls for node in (*call.args, *(k.value for k in call.keywords))
+    }
+    return any(child.name in given and assertions(child) for child in fixture.children)
+
+
 def _add_helper(found: Facts, function: Scope) -> None:
     names = [function.name]
     if function.name in ("__init__", "__call__", "__exit__", "__aexit__") and function.parent:
@@ -59,7 +67,7 @@ def _add_helper(found: Facts, function: Scope) -> None:
         asserts = asserts_directly(function)
     else:
         # What it asserts while setting up says nothing about the test, but it can hand over a checker.
-        asserts = _checks_at_teardown(function)
+        asserts = _checks_at_teardown(function) or _installs_a_check(function)
         if asserts:
             names.append(f"fixture {function.name}")
         asserts = asserts or any(map(asserts_directly, function.children))

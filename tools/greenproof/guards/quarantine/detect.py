@@ -8,13 +8,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from greenproof.core.files import read_bytes
-from greenproof.core.finding import Place, Unjudged
+from greenproof.core.files import STATE_FOLDER, read_bytes
+from greenproof.core.finding import Place, Unjudged, counted
 from greenproof.core.outcomes import FAILURES, PASSES, Session
 from greenproof.core.project import Project
-from greenproof.formats.junit import Key, junit_key, read_junit
+from greenproof.formats.junit import Key, NotJUnit, junit_key, read_junit
 from greenproof.formats.pytest_config import folders_of
-from greenproof.guards.quarantine.defaults import Known, from_failure
+from greenproof.guards.quarantine.adding import Known, from_failure
 from greenproof.guards.quarantine.history import Stored
 
 MAX_RECEIPT_BYTES = 1 << 30
@@ -27,6 +27,11 @@ class Verdict(Struct):
     commits: list[str]  # those that the counts are about; a report may name none
     known: Known
     is_found: bool  # False when no file of the project fits a report's name for it
+
+    @property
+    def reason(self) -> str:
+        commits = "one commit" if len(self.commits) == 1 else counted(len(self.commits), "commit")
+        return f"Failed {self.failed} of {self.failed + self.passed} runs on {commits}"
 
 
 class JUnitNames:
@@ -57,13 +62,13 @@ class JUnitNames:
         return (owner := self.known[key[0]]) and f"{owner}::{key[1]}"
 
 
-def report_files(paths: Iterable[Path]) -> Iterator[Path]:
+def _report_files(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
         if not path.is_dir():
             yield path
             continue
         for pattern in ("*.xml", "receipt.json", "history/*.json"):
-            yield from sorted(file for file in path.rglob(pattern) if file.name != "coverage.xml")
+            yield from sorted(path.rglob(pattern))
 
 
 class Run(Struct):
@@ -90,11 +95,16 @@ def _sessions_in(path: Path) -> list[Session]:
         ) from None
 
 
-def read_runs(paths: Iterable[Path]) -> Iterator[Run]:
+def _read_runs(named: list[Path]) -> Iterator[Run]:
     seen: set[str] = set()
-    for path in paths:
+    for path in dict.fromkeys(_report_files(named)):
         if path.suffix != ".json":
-            report = read_junit(path)
+            try:
+                report = read_junit(path)
+            except NotJUnit:
+                if path in named:
+                    raise
+                continue  # a folder of reports holds other XML too, such as coverage's
             yield Run(report.commit, report.passed, report.failed, path)
             continue
         for session in _sessions_in(path):
@@ -151,3 +161,14 @@ class Tally:
             verdict.passed = sum(self._passes(key, commit) for commit in verdict.commits)
             (flaky if mixed else broken).append(verdict)
         return sorted(flaky, key=lambda v: (-v.failed, v.id)), sorted(broken, key=lambda v: v.id)
+
+
+def tally_of(project: Project, paths: list[Path]) -> Tally:
+    """Without paths, of the runs that are recorded in this checkout."""
+    state, tally = project.root / STATE_FOLDER, Tally(project)
+    for run in _read_runs(paths or [state] * state.is_dir()):
+        tally.add(run)
+    if not (tally.numbers or tally.failed):
+        fix = "name JUnit reports, or run `greenproof run -- pytest` a few times"
+        raise Unjudged("found no test results", fix=fix)
+    return tally

@@ -13,7 +13,16 @@ from greenproof.core.files import state_folder, write_atomically
 from greenproof.core.finding import Place, Unjudged, counted
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
-from greenproof.formats.register import Entry, Register, Renewal, covers, parse_register
+from greenproof.formats.register import (
+    Entry,
+    Register,
+    Renewal,
+    Row,
+    covers,
+    load_register,
+    parse_register,
+    project_id,
+)
 from greenproof.formats.register_edit import with_entry_added, with_entry_renewed, without_entry
 
 
@@ -37,25 +46,31 @@ def _edit(project: Project, change: Callable[[Register], str]) -> None:
     with _locked(project):
         data = project.data(path) if (project.root / path).exists() else b""
         text = change(parse_register(path, data))
-        (project.root / path).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(
             project.root / path, text.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
         )
 
 
-def expiry(project: Project, days: int) -> date:
-    if days > (most := project.settings.quarantine.max_days):
+def expiry(project: Project, days: int | None, default: int) -> date:
+    most = project.settings.quarantine.max_days
+    if (days := min(default, most) if days is None else days) > most:
         place = project.setting_place("quarantine", "max-days")
         raise Unjudged(f"--days {days} is more than max-days, which is {most}", place if place.line else None)
     return project.today + timedelta(days)
 
 
-def index_of(register: Register, test: str) -> int:
+def _index_of(register: Register, test: str) -> int:
     """The last row for the test, so that releasing a duplicate leaves the first."""
     ids = [row.id for row in register.rows]
     if test not in ids:
         raise Unjudged(f"has no entry for {test}", Place(register.path), did_you_mean(test, ids))
     return len(ids) - 1 - ids[::-1].index(test)
+
+
+def listed_row(project: Project, typed: str) -> Row:
+    register = load_register(project)
+    is_exact = any(row.id == typed for row in register.rows)
+    return register.rows[_index_of(register, typed if is_exact else project_id(project, typed))]
 
 
 def add(project: Project, entry: Entry) -> None:
@@ -74,7 +89,7 @@ def add(project: Project, entry: Entry) -> None:
 
 def renew(project: Project, test: str, reason: str, expires: date) -> None:
     def change(register: Register) -> str:
-        row = register.rows[index := index_of(register, test)]
+        row = register.rows[index := _index_of(register, test)]
         if not (entry := row.entry):
             raise Unjudged(f"the entry {row.faults[0].message}", row.faults[0].place, "mend it first")
         if len(entry.renewals) >= (most := project.settings.quarantine.max_renewals):
@@ -89,4 +104,4 @@ def renew(project: Project, test: str, reason: str, expires: date) -> None:
 
 
 def release(project: Project, test: str) -> None:
-    _edit(project, lambda register: without_entry(register, index_of(register, test)))
+    _edit(project, lambda register: without_entry(register, _index_of(register, test)))

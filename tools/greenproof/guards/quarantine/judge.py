@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from greenproof.core.finding import Finding, Judgement, Problem, Unjudged, counted
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
-from greenproof.formats.register import Row, load_register
+from greenproof.formats.register import Row, load_register, without_parameters
 from greenproof.formats.suite.files import expected_modules
 from greenproof.guards.quarantine.entries import WARNING_DAYS, days_left, standings
 from greenproof.guards.quarantine.ids import missing_tests, nearest_id
@@ -15,7 +15,7 @@ from greenproof.guards.quarantine.skips import mark_findings
 from greenproof.guards.reading import read_suite
 
 if TYPE_CHECKING:
-    from greenproof.guards.quarantine.runs import RunRules
+    from greenproof.guards.quarantine.runs import Runs
 
 Results = Iterable[Finding | Problem]
 
@@ -27,18 +27,17 @@ def _unknown_test(row: Row, why: str, hint: str) -> Finding:
     return Finding("quarantine/unknown-test", f"the entry names no test: {why}", row.place(), fix, row.id)
 
 
-def _register(project: Project, runs: "RunRules | None") -> Iterator[Finding | Problem]:
+def _register(project: Project, runs: "Runs | None") -> Iterator[Finding | Problem]:
     sound = [
         s.row.id for s in standings(project) if not any(f.rule.endswith("invalid-entry") for f in s.findings)
     ]
     missing = missing_tests(project, sound)
-    absent = runs.absent_from_runs(sound) if runs else {}
     for standing in standings(project):
         row, why = standing.row, missing.get(standing.row.id)
         if isinstance(why, str) and not (runs and runs.has_run(row.id)):
             yield _unknown_test(row, why, nearest_id(project, row.id))
-        elif row.id in absent:
-            yield _unknown_test(row, f"no run found {row.id}", did_you_mean(row.id, absent[row.id]))
+        elif runs and row.id in sound and (others := runs.ids_beside_absent(row.id)):
+            yield _unknown_test(row, f"no run found {row.id}", did_you_mean(row.id, others))
         else:
             yield from standing.findings
             yield from [why] if isinstance(why, Problem) else []
@@ -49,19 +48,36 @@ def _register(project: Project, runs: "RunRules | None") -> Iterator[Finding | P
         yield Finding("quarantine/too-many-entries", message, rows[most].place(), fix, "entries")
 
 
-def _recorded_runs(project: Project) -> "RunRules | None":
+def _recorded_runs(project: Project) -> "Runs | None":
     from greenproof.core.evidence import current_runs
     from greenproof.core.outcomes import refuse_unrecorded
-    from greenproof.guards.quarantine.runs import RunRules
+    from greenproof.guards.quarantine.runs import Runs
 
     runs = current_runs(project)
     refuse_unrecorded([session for run in runs for session in run.sessions])
     if any(run.sessions for run in runs):
-        return RunRules(project, runs)
+        return Runs(project, runs)
     if project.settings.rules.get("quarantine/never-run") == "off" or not expected_modules(project):
         return None
     fix = 'greenproof run -- pytest; with another runner, set "quarantine/never-run" to "off" under [rules]'
     raise Unjudged("no run of pytest or unittest is recorded, so nothing shows that each test runs", fix=fix)
+
+
+def _in_runs(runs: "Runs", judgement: Judgement) -> Iterator[Finding | Problem]:
+    from greenproof.guards.quarantine import never_run
+    from greenproof.guards.quarantine.runs import (
+        forgiven,
+        masked_without_entry,
+        passed_on_retry,
+        retry_options,
+    )
+
+    for rule in (never_run.unreadable, never_run.left_out, never_run.replaced, never_run.marked_off_by_hooks):
+        yield from rule(runs)
+    for rule in (passed_on_retry, forgiven, masked_without_entry):
+        yield from rule(runs)
+    if not any(finding.rule == "quarantine/retry" for finding in judgement.findings):
+        yield from retry_options(runs)
 
 
 def _describe_register(project: Project, judgement: Judgement) -> str:
@@ -95,19 +111,12 @@ def judge(project: Project) -> Judgement:
     except Unjudged as error:
         judgement.problems.append(error.problem)
     _collect(judgement, lambda: _register(project, runs))
-    _collect(judgement, lambda: mark_findings(project, runs.xfailed if runs else ()))
+    xfailed = runs.with_outcome("xfailed", "xpassed") if runs else ()
+    _collect(judgement, lambda: mark_findings(project, set(map(without_parameters, xfailed))))
     _collect(judgement, lambda: retry_findings(project))
     measured.append(f"{counted(len(modules), 'test file')} read for skips and retries")
     if runs:
-        for rule in (
-            runs.never_run,
-            runs.marked_off_by_hooks,
-            runs.passed_on_retry,
-            runs.masked_without_entry,
-        ):
-            _collect(judgement, rule)
-        if not any(finding.rule == "quarantine/retry" for finding in judgement.findings):
-            _collect(judgement, runs.retry_options)
+        _collect(judgement, lambda: _in_runs(runs, judgement))
         measured.append(runs.summary())
     has_register = project.is_file(project.settings.quarantine.register)
     judgement.applicable = bool(modules or has_register or judgement.findings or judgement.problems or runs)

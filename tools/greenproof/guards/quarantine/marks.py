@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from greenproof.formats.python.constants import Constants
-from greenproof.formats.python.scopes import Scope, within
+from greenproof.formats.python.scopes import Scope, listed_once, within
 from greenproof.formats.python.source import last_name
 from greenproof.formats.python.statements import callee, keyword
 from greenproof.guards.quarantine.facts import Kind
@@ -44,11 +44,18 @@ def _as_expression(condition: ast.expr) -> ast.expr:
         return ast.Name("")
 
 
-def _calls_again(decorator: Scope) -> bool:
-    """Whether it calls what it was given in a loop, and catches the failure."""
+@listed_once
+def _flaky_marks(module: Scope) -> Iterator[ast.Call]:
+    calls = ((scope, call) for scope in module.with_nested() for call in scope.calls)
+    return (call for scope, call in calls if "pytest.mark.flaky" in scope.meanings(call.func))
+
+
+@listed_once
+def _tries_in_loops(decorator: Scope) -> Iterator[ast.Call]:
+    """Where it calls what it was given in a loop, and catches the failure."""
     given = {name for scope in decorator.with_nested() if scope.children for name in scope.parameters}
-    return any(
-        within(block, loop.body) and within(call, block.body)
+    return (
+        call
         for scope in decorator.with_nested()
         for call in scope.calls
         if isinstance(call.func, ast.Name) and call.func.id in given
@@ -56,6 +63,7 @@ def _calls_again(decorator: Scope) -> bool:
         if any(_catches_an_assertion(handler) for handler in getattr(block, "handlers", ()))
         for loop in scope.loops
         if isinstance(loop, ast.While) or last_name(loop.iter) == "range"
+        if within(block, loop.body) and within(call, block.body)
     )
 
 
@@ -70,7 +78,7 @@ class Marks:
     def __init__(self, constants: Constants) -> None:
         self._constants = constants
         self._on_linux = [constants.assuming(_LINUX | {"sys.version_info": v}) for v in _VERSIONS]
-        self._retrying: dict[Scope, bool] = {}
+        self._helpers: dict[Scope, list[Effect]] = {}
 
     def name_of(self, scope: Scope, node: ast.expr) -> str:
         """The dotted name of what is called or named, through imports and aliases."""
@@ -163,16 +171,24 @@ class Marks:
         )
         yield from (effect if keeps_place else effect._replace(node=node) for effect in effects)
 
+    def _has_no_rows(self, scope: Scope, mark: ast.expr) -> bool:
+        rows = keyword(mark, "argvalues") or [None, *getattr(mark, "args", ())[1:2]][-1]
+        return isinstance(rows, ast.List | ast.Tuple) and not rows.elts
+
     def of_decorator(self, scope: Scope, decorator: ast.expr) -> Iterator[Effect]:
         name = self.name_of(scope, decorator)
+        if name == "pytest.mark.parametrize" and self._has_no_rows(scope, decorator):
+            yield Effect("skip", decorator)
         if name.startswith("pytest.mark.") and not name.endswith(("skip", "skipif", "xfail")):
             return  # as most are. `flaky` is found wherever it is made.
         yield from self.of_value(scope, decorator)
         defined = self._constants.definition(scope, callee(decorator))[1]
-        if isinstance(defined, Scope) and defined not in self._retrying:
-            self._retrying[defined] = _calls_again(defined)
-        own_name = name.rpartition(".")[2] or last_name(decorator)
-        if own_name in _RETRY_DECORATORS or (isinstance(defined, Scope) and self._retrying[defined]):
+        is_named_so = (name.rpartition(".")[2] or last_name(decorator)) in _RETRY_DECORATORS
+        if isinstance(defined, Scope):
+            is_read = defined.module is scope.module or defined.path.endswith("conftest.py")
+            # Where it only applies pytest's mark, that is the one finding.
+            is_named_so &= not (is_read and _flaky_marks(defined.module))
+        if is_named_so or (isinstance(defined, Scope) and _tries_in_loops(defined)):
             yield Effect("retry", decorator)
 
     def of_call(self, scope: Scope, node: ast.expr) -> Iterator[Effect]:
@@ -190,6 +206,23 @@ class Marks:
                 names = {name.replace("unittest.case.", "unittest.") for name in scope.meanings(callee(node))}
                 if names & _SKIP_CALLS or "pytest.xfail" in names:
                     yield Effect("skip" if names & _SKIP_CALLS else "xfail", node)
+                elif isinstance(node, ast.Call):
+                    yield from (effect._replace(node=node) for effect in self._of_helper(scope, node.func))
+
+    def _of_helper(self, scope: Scope, function: ast.expr) -> list[Effect]:
+        """Another module is parsed only for a helper with a telling name."""
+        is_near = isinstance(function, ast.Name) and isinstance(
+            [None, *scope.lookup(function.id)[1]][-1], Scope
+        )
+        if not (is_near or "skip" in last_name(function)):
+            return []
+        helper = self._constants.definition(scope, function)[1]
+        if not isinstance(helper, Scope) or helper.decorators or helper.parent is not helper.module:
+            return []
+        if helper not in self._helpers:
+            self._helpers[helper] = []  # which ends a cycle
+            self._helpers[helper] = list(self.of_body(helper, helper.node.body))[:1]
+        return self._helpers[helper]
 
     def of_body(self, scope: Scope, body: list[ast.stmt]) -> Iterator[Effect]:
         """Of the statements that no real condition guards."""

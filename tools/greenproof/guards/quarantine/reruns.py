@@ -34,6 +34,10 @@ class Rerun(Struct):
         assignments = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
         return " ".join([*assignments, shlex.join(["python", "-m", "pytest", *self.arguments])])
 
+    def unmasked(self) -> str:
+        """The command for a listed test, which fails only without the register."""
+        return f"{UNMASK_VARIABLE}=1 {self}"
+
 
 class Pytest:
     """A child that the plugin guards, with a temporary folder and a process group of its own."""
@@ -43,8 +47,7 @@ class Pytest:
         self.folder = Path(self._folder.name)
         (self.folder / "run").mkdir()
         dropped = ("PYTEST_CURRENT_TEST", MODE_VARIABLE, SEED_VARIABLE)
-        env = {name: value for name, value in (os.environ | rerun.variables).items() if name not in dropped}
-        env |= {name: value for name, value in rerun.variables.items() if name == SEED_VARIABLE}
+        env = {name: value for name, value in os.environ.items() if name not in dropped} | rerun.variables
         env |= {ROOT_VARIABLE: str(project.root), FOLDER_VARIABLE: str(self.folder / "run")}
         env |= {UNMASK_VARIABLE: "1", "TMPDIR": str(self.folder)}
         with open(self.folder / "output", "wb") as output:

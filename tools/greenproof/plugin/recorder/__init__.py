@@ -91,6 +91,8 @@ class Recorder:
         matters = report.when == "call" or report.outcome != "passed"
         if matters and (test := self.test_ids.get(report.nodeid)):
             vars(report).update(greenproof_id=test, greenproof_seed=self.seed)
+            if report.nodeid in self.retries.raised and "xfail" not in report.keywords:
+                vars(report)["greenproof_raised"] = True
         yield
         if matters:
             self._record(report)
@@ -110,6 +112,8 @@ class Recorder:
         if outcome in FAILURES:
             failure = Failure(self._where(report, test), facts.get("greenproof_seed"), worker)
             session.failures.setdefault(test, failure).passed_later |= "greenproof_passed_later" in facts
+        elif "greenproof_raised" in facts:
+            session.forgiven.append(test)
         elif outcome != "passed" and ("skip" in report.keywords or "xfail" in report.keywords):
             session.marked_off.append(test)
 
@@ -126,6 +130,7 @@ class Recorder:
         session.retry_options = retry_options(self.config)
         workers = {failure.worker for failure in session.failures.values()}
         session.orders = {worker: tests for worker, tests in session.orders.items() if worker in workers}
+        session.forgiven = [test for test in session.forgiven if test not in session.failures]
         self.census.fill(session)
 
     def _name_the_commit_in_junit(self) -> None:

@@ -1,4 +1,4 @@
-"""Fails a test that passed only on a later try, whatever retried it."""
+"""Watches what tests really raise, as a plugin or a hook can retry them or report something else."""
 
 from collections.abc import Generator
 
@@ -21,14 +21,26 @@ def is_subtest(report: pytest.TestReport) -> bool:
     return type(report).__name__.lower() == "subtestreport"  # pytest's, or that of pytest-subtests
 
 
+def _is_unittest_skip(error: BaseException) -> bool:
+    return any(kind.__name__ == "SkipTest" for kind in type(error).__mro__)  # without importing unittest
+
+
 class RetryWatch:
     def __init__(self) -> None:
         self.failed: set[pytest.Item] = set()
         self.retried: dict[str, pytest.Item] = {}
+        self.raised: set[str] = set()  # node ids, where it was neither a skip nor an xfail
+
+    def _note(self, item: pytest.Item, error: BaseException) -> None:
+        self.failed.add(item)
+        if not isinstance(error, pytest.skip.Exception | pytest.xfail.Exception) and not _is_unittest_skip(
+            error
+        ):
+            self.raised.add(item.nodeid)
 
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         if call.excinfo:
-            self.failed.add(item)
+            self._note(item, call.excinfo.value)
 
     def pytest_runtest_call(self, item: pytest.Item) -> None:
         if item in self.failed:
@@ -41,8 +53,8 @@ class RetryWatch:
         self.pytest_runtest_call(pyfuncitem)
         try:
             return (yield)
-        except (Exception, pytest.fail.Exception):
-            self.failed.add(pyfuncitem)
+        except (Exception, pytest.fail.Exception) as error:
+            self._note(pyfuncitem, error)
             raise
 
     def overrule(self, report: pytest.TestReport) -> None:

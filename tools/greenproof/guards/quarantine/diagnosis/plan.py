@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.suggest import did_you_mean
-from greenproof.formats.register import covers
-from greenproof.guards.quarantine.defaults import failures_of
+from greenproof.formats.register import covers, project_id
+from greenproof.guards.quarantine.adding import Known, failures_of, keep_diagnosis
 from greenproof.guards.quarantine.diagnosis import experiments, order
 from greenproof.guards.quarantine.diagnosis.lab import Diagnosis, Lab
 from greenproof.guards.quarantine.reruns import OutOfTime
@@ -45,6 +45,12 @@ def _choose_parameters(lab: Lab) -> None:
     lab.test = candidates[0]
 
 
+def _from_root(lab: Lab, word: str) -> str:
+    """Probes run from the project's root, so a path among pytest's arguments is spelled from there."""
+    is_path = not word.startswith("-") and os.path.exists(word.partition("::")[0])
+    return project_id(lab.project, word) if is_path and not os.path.isabs(word) else word
+
+
 def _prepare(lab: Lab, arguments: list[str]) -> None:
     if not hasattr(os, "fork"):
         raise Unjudged("diagnose forks its probes, which this system cannot do", fix="use Linux or macOS")
@@ -72,9 +78,10 @@ def _why_not(lab: Lab) -> str:
 
 
 def diagnose(lab: Lab, arguments: list[str]) -> Diagnosis | Inconclusive:
-    tried: list[str] = []
+    """What it finds is kept for `add`."""
+    asked, tried = lab.test, list[str]()
     try:
-        _prepare(lab, arguments)
+        _prepare(lab, [_from_root(lab, word) for word in arguments])
         lab.alone = [lab.probe() for _ in range(RUNS_ALONE)]
         if lab.usual == "skipped":
             return Inconclusive("it is skipped or marked xfail; remove the mark and try again", tried)
@@ -82,6 +89,10 @@ def diagnose(lab: Lab, arguments: list[str]) -> Diagnosis | Inconclusive:
             if lab.usual or not needs_steady:
                 lab.experiment = name
                 if found := experiment(lab):
+                    known = Known(
+                        cause=found.cause, seed=found.seed, trace=found.detail, repro=found.repro.unmasked()
+                    )
+                    keep_diagnosis(lab.project, asked, known)
                     return found
                 tried.append(name + " (in part)" * lab.was_cut_short)
                 lab.was_cut_short = False

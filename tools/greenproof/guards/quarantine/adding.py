@@ -1,11 +1,11 @@
-"""What `add` fills in: the owner, the commit, the evidence and the repro command."""
+"""A new entry, with what its options leave out filled in: the owner, the commit, the evidence, the repro."""
 
 import contextlib
 import hashlib
 import re
 import shlex
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -16,7 +16,8 @@ from greenproof.core.git import git_answer
 from greenproof.core.outcomes import SEED_VARIABLE, UNMASK_VARIABLE, Session
 from greenproof.core.project import Project
 from greenproof.formats.codeowners import owners
-from greenproof.formats.register import Cause, covers
+from greenproof.formats.register import DEFAULT_DAYS, Cause, Entry, Evidence, covers
+from greenproof.guards.quarantine import editing
 from greenproof.guards.quarantine.history import recent_sessions
 
 MAX_REPRO_PATHS = 6
@@ -34,7 +35,20 @@ class Known(Struct, kw_only=True):
     commit: str = ""
 
 
-def default_owner(project: Project, test: str) -> str:
+class Given(NamedTuple):
+    """The options of `add`."""
+
+    owner: str | None
+    days: int | None
+    issue: str | None
+    cause: Cause | None
+    seed: int | None
+    cassette: str | None
+    trace: str | None
+    repro: str | None
+
+
+def _default_owner(project: Project, test: str) -> str:
     path = test.partition("::")[0]
     if names := owners(project, path):
         return " ".join(names)
@@ -45,14 +59,14 @@ def default_owner(project: Project, test: str) -> str:
     raise Unjudged(f"neither CODEOWNERS nor git names an owner for {path}", fix="pass --owner")
 
 
-def short_commit(project: Project, revision: str) -> str:
+def _short_commit(project: Project, revision: str) -> str:
     commit = revision.partition("+")[0]
     if not re.fullmatch(r"[0-9a-fA-F]{7,64}", commit):
         commit = (project.in_git and git_answer(project.root, "rev-parse", "HEAD")) or NO_COMMIT
     return commit[:12]
 
 
-def repro_command(arguments: list[str], hash_seed: int | None = None, seed: int | None = None) -> str:
+def _repro_command(arguments: list[str], hash_seed: int | None = None, seed: int | None = None) -> str:
     variables = {UNMASK_VARIABLE: 1, "PYTHONHASHSEED": hash_seed, SEED_VARIABLE: seed}
     words = [f"{name}={value}" for name, value in variables.items() if value is not None]
     return shlex.join([*words, "pytest", *arguments])
@@ -72,7 +86,7 @@ def from_failure(session: Session, test: str) -> Known:
     return Known(
         seed=failure.seed if session.hash_seed is None else session.hash_seed,
         trace=failure.where or None,
-        repro=repro_command(arguments, session.hash_seed, failure.seed),
+        repro=_repro_command(arguments, session.hash_seed, failure.seed),
         commit=session.revision,
     )
 
@@ -82,23 +96,15 @@ def failures_of(project: Project, listed: str) -> list[tuple[Session, str]]:
     return [(s, test) for s in recent_sessions(project) for test in s.failures if covers(listed, test)]
 
 
-def _diagnosis_name(test: str) -> str:
-    return hashlib.sha256(ascii(test).encode()).hexdigest()[:16] + ".json"
+def _diagnosis_path(project: Project, test: str) -> Path:
+    name = hashlib.sha256(ascii(test).encode()).hexdigest()[:16]
+    return project.root / STATE_FOLDER / "diagnoses" / f"{name}.json"
 
 
 def keep_diagnosis(project: Project, test: str, known: Known) -> None:
     with contextlib.suppress(Unjudged):
-        write_atomically(
-            state_folder(project.root, "diagnoses") / _diagnosis_name(test), msgspec.json.encode(known)
-        )
-
-
-def forget_diagnosis(project: Project, test: str) -> None:
-    _diagnosis_path(project, test).unlink(missing_ok=True)
-
-
-def _diagnosis_path(project: Project, test: str) -> Path:
-    return project.root / STATE_FOLDER / "diagnoses" / _diagnosis_name(test)
+        state_folder(project.root)
+        write_atomically(_diagnosis_path(project, test), msgspec.json.encode(known))
 
 
 def known_about(project: Project, test: str) -> Known:
@@ -109,3 +115,28 @@ def known_about(project: Project, test: str) -> Known:
         known = msgspec.json.decode(_diagnosis_path(project, test).read_bytes(), type=Known)
     known.commit = failures[-1][0].revision if failures else known.commit
     return known
+
+
+def add_test(project: Project, test: str, reason: str, known: Known, given: Given) -> Entry:
+    seed, trace = known.seed if given.seed is None else given.seed, given.trace or known.trace
+    if seed is None and not (given.cassette or trace):
+        fix = "pass --seed, --cassette or --trace, or let it fail under `greenproof run` first"
+        raise Unjudged(f"no failure of {test} is recorded, so there is no evidence", fix=fix)
+    repro = (
+        known.repro if known.repro and seed == known.seed else _repro_command([test], given.seed, given.seed)
+    )
+    entry = Entry(
+        id=test,
+        owner=given.owner or _default_owner(project, test),
+        reason=reason,
+        cause=given.cause or known.cause,
+        issue=given.issue,
+        first_seen=_short_commit(project, known.commit),
+        evidence=Evidence(seed, given.cassette, trace),
+        repro=given.repro or repro,
+        added=project.today,
+        expires=editing.expiry(project, given.days, DEFAULT_DAYS),
+    )
+    editing.add(project, entry)
+    _diagnosis_path(project, test).unlink(missing_ok=True)
+    return entry
