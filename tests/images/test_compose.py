@@ -209,6 +209,8 @@ OTHER_PLACES = {
             "site.yml": "services: {design: {image: logo.png}}",
             "render.yaml": "services: [{image: 'a:1'}]",
             "broken.yml": "services: [",
+            "compose.j2.yml": "{% if x %}",
+            "roles/x/templates/docker-compose.yml": "services:\n{% for x in y %}",
             "roles/x/tasks/docker-compose.yml": "- name: install",
             "{{cookiecutter.name}}/compose.yaml": "{% if x %}",
         },

@@ -1,5 +1,7 @@
 """Dockerfiles, GitLab pipelines, Kubernetes manifests and dev containers."""
 
+import json
+
 import pytest
 
 from support.images import A, listed, unjudged
@@ -143,6 +145,7 @@ def manifest(spec, kind="Pod"):
 
 
 POD = manifest("{containers: [{name: a, image: 'a:1'}, {name: b, image: 'b:1'}]}")
+JSON_POD = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"image": "a:1"}]}}
 TREES = {
     "pod specs": (
         {
@@ -181,6 +184,37 @@ TREES = {
         },
         f"a:2@{A} c:1",
     ),
+    "patches": (
+        {
+            "base/pod.yaml": POD + "metadata: {name: p}",
+            "base/Kustomization": "resources: [pod.yaml]",
+            "x/kustomization.yaml": (
+                "resources: [../base]\npatches:\n- path: a.yaml\n- target: {name: p}\n  patch: |\n"
+                "    - {op: replace, path: /spec/containers/1/image, value: 'b:2'}"
+            ),
+            "x/a.yaml": manifest("{containers: [{name: a, image: 'a:2'}]}") + "metadata: {name: p}",
+        },
+        "a:2 b:2",
+    ),
+    "JSON": (
+        {
+            "pod.json": json.dumps(JSON_POD | {"note": "😀"}, indent="\t"),
+            "list.json": json.dumps({"items": [JSON_POD], "kind": "List", "apiVersion": "v1"}),
+            "answer.json": json.dumps(JSON_POD | {"metadata": {"resourceVersion": "1"}}),
+            "tests/fixtures/pod.json": json.dumps(JSON_POD),
+            "azure.json": json.dumps({"resources": [JSON_POD]}),
+            "notes.json": '// "apiVersion", "image": [',
+        },
+        "a:1 a:1",
+    ),
+    "Argo and Tekton": (
+        {
+            "x.yaml": manifest(
+                "{templates: [{container: {image: 'a:1'}}], steps: [{image: 'b:1'}, {image: $(params.i)}]}"
+            )
+        },
+        "a:1 b:1",
+    ),
     "dev container": (
         {
             ".devcontainer/devcontainer.json": (
@@ -218,6 +252,7 @@ def test_manifests(repo, files, expected):
             "limit of 200",
         ),
         ("pod.yaml", "apiVersion: v1\nkind: Pod\nspec: {containers: [{image: x}", "invalid YAML"),
+        ("pod.json", json.dumps(JSON_POD)[:-1], "pod.json:"),
         ("kustomization.yaml", "resources: [.]", "cycle"),
     ],
 )

@@ -36,6 +36,16 @@ CASES = {
         "a:1 b:1 c:1",
     ),
     "environment without a default": ("Box(os.environ['A'])\nBox(os.getenv('B'))", "? ?"),
+    "options": (
+        "import argparse, decouple\np = argparse.ArgumentParser()\n"
+        "p.add_argument('--db-image', default='a:1')\n"
+        "p.add_argument('--other', default='z:1')\nBox(p.parse_args().db_image)\n"
+        "def pytest_addoption(parser): parser.addoption('--cache', default='b:1')\n"
+        "def f(config):\n    Box(config.getoption('--cache'))\n    Box(config.getoption('x') or 'c:1')\n"
+        "Box(decouple.config('I', default='d:1'))",
+        "a:1 b:1 c:1 d:1",
+    ),
+    "an option without a default": ("def f(config): Box(config.getoption('--x'))", "?"),
     "reassigned": ("I = 'a:1'\nI = 'a:2'\nI += '-x'\ndef f(): Box(I)", "a:2-x"),
     "branches": (
         "if X:\n    i = 'a:1'\nelse:\n    i = 'a:2'\nBox(i)\nBox('b:1' if X else 'b:2')",
@@ -256,6 +266,13 @@ def test_what_ci_puts_in_the_place_of_a_default(repo, path, text):
     files = {"compose.yaml": compose(db=PG), "conftest.py": f"{HEAD}Box(os.getenv('DB', '{PG}'))"}
     assert found(repo.write(files | {path: text.encode()})) == [f"drift {path}:6"]
     assert found(repo, "--fix") == []
+
+
+def test_the_cache_follows_other_modules_and_ci(repo):
+    files = {"conftest.py": HEAD + "from pins import DB\nBox(os.getenv('DB', DB))", "pins.py": "DB = 'a:1'"}
+    assert listed(repo.write(files)) == listed(repo) == ["a:1"]
+    assert listed(repo.write({"pins.py": "DB = 'a:2'"})) == ["a:2"]
+    assert listed(repo.write({".gitlab-ci.yml": "t: {variables: {DB: 'a:3'}}"})) == ["a:2", "a:3"]
 
 
 def test_a_latin_1_file_is_read_and_fixed(repo):

@@ -1,92 +1,79 @@
-"""The images of Kubernetes manifests, as Kustomize rewrites them."""
+"""The containers of Kubernetes manifests, in YAML or JSON."""
 
-import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.project import Project, once
-from greenproof.formats.containers.reference import split_reference
-from greenproof.formats.containers.yaml_files import sniffed_documents
+from greenproof.formats.containers.yaml_files import documents_with, has_template_syntax, searchable_data
 from greenproof.formats.traced import Traced, scalar
-from greenproof.formats.yaml_tree import Node, load_yaml
+from greenproof.formats.yaml_tree import Node, parse_yaml
 
-KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
-MAX_DEPTH = 32
-_CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
-_PARTS = ("resources", "bases", "components", "patches", "patchesStrategicMerge")
+MAX_JSON_BYTES = 4 << 20
+# The last three are Argo's and Tekton's.
+_CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers", "container", "sidecars", "steps")
+_RECORDED = re.compile(r"(?:^|[/_])(?:fixtures|testdata|cassettes|snapshots)[/_]")
+_STARTS_AS_MANIFEST = re.compile(r'\s*\{\s*"(?:apiVersion|kind)"')
 
 
 class Container(Struct, frozen=True):
+    resource: str  # the name of its Deployment or the like
     name: str
+    position: str  # such as `containers/0`
     image: Traced
     place: Place
     is_pulled: bool  # False under `imagePullPolicy: Never`
 
 
-def _containers_below(project: Project, node: Node) -> Iterator[Container]:
-    """At any depth, which covers pods, their controllers, lists and custom resources."""
+def _holders(node: Node) -> Iterator[tuple[str, Node, Node | None]]:
+    """At any depth, which covers pods, their controllers and custom resources."""
     for key, value in node.entries.items():
-        for item in value.items if key in (*_CONTAINER_LISTS, "volumes") else ():
-            image = item.get("image", "reference") if key == "volumes" else item.get("image")
-            if image and image.text and "{{" not in image.text:
-                is_pulled = item.text_at("imagePullPolicy") != "Never"
-                yield Container(item.text_at("name") or "", scalar(project, image), image.place, is_pulled)
+        for index, item in enumerate(value.items or [value]) if key in (*_CONTAINER_LISTS, "volumes") else ():
+            yield (
+                f"{key}/{index}",
+                item,
+                item.get("image", "reference") if key == "volumes" else item.get("image"),
+            )
     for child in (*node.entries.values(), *node.items):
         if not isinstance(child.value, str):
-            yield from _containers_below(project, child)
+            yield from _holders(child)
+
+
+def containers_in(resource: Node, trace: Callable[[Node], tuple[Traced, Place]]) -> Iterator[Container]:
+    """`trace` gives an image's text and place."""
+    title = resource.text_at("metadata", "name") or ""
+    for position, holder, image in _holders(resource):
+        if image and image.text and not re.search(r"\{\{|\$\(\w+\.", image.text):  # a template's field
+            is_pulled = holder.text_at("imagePullPolicy") != "Never"
+            yield Container(title, holder.text_at("name") or "", position, *trace(image), is_pulled)
+
+
+def _json_documents(project: Project, path: str) -> list[Node]:
+    """What a cluster answered, as tests keep it, is not something to deploy."""
+    data = b"" if _RECORDED.search(path) else searchable_data(project, path, MAX_JSON_BYTES)
+    if b'"apiVersion"' not in data or b'"image"' not in data or b'"resourceVersion"' in data:
+        return []
+    text = project.text(path)
+    try:
+        # JSON is YAML, but for the halves of an escaped surrogate pair.
+        documents = parse_yaml(path, re.sub(r"(?i)\\ud[89a-f]", r"\\u00", text), last_wins=True)
+    except Unjudged:
+        if _STARTS_AS_MANIFEST.match(text) and not has_template_syntax(project, path):
+            raise
+        return []
+    return [document for document in documents if document.text_at("apiVersion")]
 
 
 @once
 def containers(project: Project, path: str) -> list[Container]:
     """Empty for a file that is not a manifest."""
-    manifests = (d for d in sniffed_documents(project, path, b"apiVersion") if d.text_at("kind"))
-    return [container for manifest in manifests for container in _containers_below(project, manifest)]
-
-
-def _rewritten(project: Project, container: Container, rule: Node) -> Container:
-    name, tag, _ = split_reference(container.image.text)
-    if rule.text_at("name") not in (name, name + tag):
-        return container
-    new_name, new_tag, new_digest = (
-        scalar(project, rule.get(key)) for key in ("newName", "newTag", "digest")
-    )
-    version = [
-        part.stand_in(mark, "implied") + part
-        for mark, part in ((":", new_tag), ("@", new_digest))
-        if part.text
+    is_json = path.endswith(".json")
+    documents = _json_documents(project, path) if is_json else documents_with(project, path, b"apiVersion")
+    return [
+        container
+        for document in documents
+        if document.text_at("kind")
+        for container in containers_in(document, lambda node: (scalar(project, node), node.place))
     ]
-    named = new_name if new_name.text else container.image.cut(0, len(name))
-    image = Traced.join([named, *(version or [container.image.cut(len(name))])])
-    return Container(container.name, image, container.place, container.is_pulled)
-
-
-class Kustomize:
-    def __init__(self, project: Project) -> None:
-        self.project = project
-        self.parts: set[str] = set()  # files that a kustomization takes in
-        self._built: dict[str, list[Container]] = {}
-
-    def _file(self, folder: str, entry: Node) -> str | None:
-        path = posixpath.normpath(posixpath.join(folder, (entry.get("path") or entry).text or "?"))
-        return next(
-            filter(self.project.is_file, (path, *(f"{path}/{name}" for name in KUSTOMIZATIONS))), None
-        )
-
-    def build(self, path: str, depth: int = 0) -> list[Container]:
-        if posixpath.basename(path) not in KUSTOMIZATIONS:
-            return containers(self.project, path)
-        if depth > MAX_DEPTH:
-            raise Unjudged(f"kustomizations form a cycle, or are nested deeper than {MAX_DEPTH}", Place(path))
-        if path not in self._built:
-            found: list[Container] = []
-            for document in load_yaml(self.project, path, merge_keys=True)[:1]:
-                entries = (item for key in _PARTS if (node := document.get(key)) for item in node.items)
-                parts = [part for entry in entries if (part := self._file(posixpath.dirname(path), entry))]
-                found = [container for part in parts for container in self.build(part, depth + 1)]
-                self.parts.update(parts)
-                for rule in images.items if (images := document.get("images")) else ():
-                    found = [_rewritten(self.project, container, rule) for container in found]
-            self._built[path] = list(dict.fromkeys(found))
-        return self._built[path]

@@ -1,5 +1,6 @@
 """Container image references: `[host[:port]/]path[:tag][@algorithm:hex]`."""
 
+import functools
 import re
 
 from msgspec import Struct
@@ -88,6 +89,7 @@ def parse_reference(text: str) -> Reference:
     return Reference(host, path, tag[1:] or ("" if digest else "latest"), digest[1:])
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def reference_or_none(text: str) -> Reference | None:
     try:
         return parse_reference(text)

@@ -38,6 +38,13 @@ class Found(Struct):
     problems: list[Problem] = []
     compose_is_known: bool = True
 
+    def add(self, other: "Found") -> None:
+        self.uses += other.uses
+        self.own += other.own
+        self.builds += other.builds
+        self.files |= other.files
+        self.problems += other.problems
+
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
         """Bad input in one file is noted, and the others are still read."""
@@ -54,6 +61,8 @@ def local_name(text: str) -> str:
 
 def settled(image: Traced) -> Traced:
     """Take unset variables as empty, as the real program does, when a pinned reference remains."""
+    if not image.gaps:
+        return image
     rest = image.without_unset()
     is_pinned = split_reference(rest.text)[2] and not rest.gaps and reference_or_none(rest.text)
     return rest if is_pinned else image

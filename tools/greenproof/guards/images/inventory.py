@@ -56,9 +56,16 @@ def _place(project: Project, image: Traced) -> Place:
     return place_at(project, holders[-1] if holders else image.pieces[0])
 
 
+def _has_actions(project: Project) -> bool:
+    named = (path for path in project.files if path.endswith(("action.yml", "action.yaml")))
+    return (project.top / ".github").is_dir() or any(named)
+
+
 def take_inventory(project: Project) -> Inventory:
     found = Found()
     for name in SOURCES:
+        if name == "actions" and not _has_actions(project):
+            continue  # which spares importing their readers
         with found.reading():
             import_module(f"{__package__}.sources.{name}").find(project, found)
     local = {local_name(tag) for build in found.builds for tag in build.tags}

@@ -144,13 +144,15 @@ class Rules:
         if edits and all(edit.path != place.path for edit in edits):
             place = place_at(self.project, Piece("", edits[0].path, edits[0].start))
         versions = ", ".join(brief(each.reference) for each in entries[:MAX_RELATED])
-        is_only_tag = all(self.comparisons[each].same_digest for each in entries)
-        fault = (
-            "has compose's digest, but not its tag" if is_only_tag else "is not the image that compose runs"
-        )
+        use, fault = entry.uses[0], "is not the image that compose runs"
+        if all(self.comparisons[each].same_digest for each in entries):
+            fault = "has compose's digest, but not its tag"
+        is_constant = use.what in use.names and use.site.path.endswith(".py")
         return Finding(
             "images/drift",
-            f"{entry.uses[0].what} {fault}: it has {versions}",
+            f"{use.what} {fault}: it is {versions}"
+            if is_constant
+            else f"{use.what} uses {versions}, which {fault}",
             place,
             self._how_to_copy(entry),
             " ".join(sorted(str(each.reference) for each in entries)),

@@ -1,15 +1,27 @@
 """Which compose files a project has, and which of them Compose merges."""
 
+import contextlib
 import posixpath
 import re
 from collections import defaultdict
 
+from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project, once
 from greenproof.formats.containers.compose.dotenv import parse_dotenv
-from greenproof.formats.containers.names import COMPOSE_NAMES, OVERRIDE_NAMES, has_compose_name
-from greenproof.formats.containers.yaml_files import is_template, sniffed_documents, yaml_files
+from greenproof.formats.containers.names import (
+    COMPOSE_NAMES,
+    OVERRIDE_NAMES,
+    has_compose_name,
+    is_default_compose_name,
+)
+from greenproof.formats.containers.yaml_files import (
+    documents_with,
+    has_template_syntax,
+    is_template,
+    yaml_files,
+)
 from greenproof.formats.traced import source_of
-from greenproof.formats.yaml_tree import Node
+from greenproof.formats.yaml_tree import Node, load_yaml
 
 Stack = tuple[str, ...]  # files that are merged in this order, as by `-f a -f b`
 
@@ -30,14 +42,27 @@ def _looks_like_compose(document: Node) -> bool:
     )
 
 
+def _is_unrendered(project: Project, path: str) -> bool:
+    """Such as `compose.j2.yml`. A file that Compose loads by itself is never taken for one."""
+    try:
+        if not is_default_compose_name(path) or "templates/" in path:
+            load_yaml(project, path, merge_keys=True)
+    except Unjudged:
+        with contextlib.suppress(Unjudged):
+            return has_template_syntax(project, path)
+    return False
+
+
 def _is_compose(project: Project, path: str) -> bool:
     if f"/{posixpath.dirname(path)}".endswith("/.github/workflows"):
         return False
     # Ansible tasks are often named after the tool that they run.
     if has_compose_name(path) and not re.search(r"(?:^|/)(?:tasks|handlers|playbooks)/[^/]*$", path):
-        return not is_template(project, path)
-    documents = sniffed_documents(project, path, b"services", lenient=True)
-    return any(map(_looks_like_compose, documents))
+        return not is_template(project, path) and not _is_unrendered(project, path)
+    try:
+        return any(map(_looks_like_compose, documents_with(project, path, b"services")))
+    except Unjudged:
+        return False
 
 
 def _first(project: Project, folder: str, names: tuple[str, ...]) -> Stack:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from greenproof.formats.python.source import last_name
 from greenproof.formats.python.values.modules import Modules
 from greenproof.formats.python.values.scopes import Binding, Each, Function, Imported, Scope, start_of
 from greenproof.formats.traced import Traced
@@ -13,7 +15,6 @@ from greenproof.formats.traced import Traced
 MAX_VALUES = 1_000  # of one expression. Past it, the expression counts as unknown.
 _DEFAULTED = {"os.getenv": "default", "os.environ.get": "default", "os.environ.setdefault": "value"}
 _UNCHANGED = {"str", "list", "tuple", "set", "sorted", "contextlib.closing", "pytest.param"}
-_FIELDS = {"pydantic.Field", "dataclasses.field"}
 
 # Which item of a loop, or which caller, a value came from. Parts of one text must agree on these.
 Picks = frozenset[tuple[object, object]]
@@ -73,6 +74,15 @@ def given(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
     ):
         return before[-1]
     return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
+
+
+def _destination(option: str) -> str:
+    return re.sub(r"\W", "_", option.lstrip("-"))
+
+
+def _option_names(declaration: ast.Call) -> list[str]:
+    names = (*declaration.args, given(declaration, None, "dest"))
+    return [_destination(str(name.value)) for name in names if isinstance(name, ast.Constant)]
 
 
 class Follower:
@@ -135,9 +145,10 @@ class Follower:
         return []
 
     def _is_absent(self, value: Value) -> bool:
-        """Empty, or an environment variable, which counts as unset."""
+        """Empty, or an environment variable or a pytest option, which counts as unset."""
         if isinstance(value.node, ast.Call):
-            return any(name in _DEFAULTED for name in self.external_names(value.node.func, value.scope))
+            names = self.external_names(value.node.func, value.scope)
+            return last_name(value.node) == "getoption" or any(name in _DEFAULTED for name in names)
         return isinstance(value.node, ast.Constant) and not value.node.value
 
     def external_names(self, node: ast.AST, scope: Scope) -> list[str]:
@@ -165,6 +176,8 @@ class Follower:
     def attribute(self, holder: Value, name: str) -> list[Value]:
         node, scope = holder.node, holder.scope
         match node:
+            case External() if node.name.endswith(".parse_args()") and (found := self._option(name)):
+                return found
             case External():  # which may be a folder of this project that has no __init__.py
                 module = (
                     None if "(" in node.name else self.modules.find(scope.module.path, f"{node.name}.{name}")
@@ -185,6 +198,18 @@ class Follower:
             case ast.Constant() | ast.JoinedStr() if name == "value":  # of an enum's member
                 return [holder]
         return []
+
+    def _option(self, name: str) -> list[Value]:
+        """The default of a command-line option, by argparse or pytest. Empty if it has none."""
+        wanted = _destination(name)
+        return [
+            value
+            for method in ("add_argument", "addoption", "addini")
+            for module in self.modules.mentioning(method, wanted.replace("_", "[-_]"))
+            for call, scope in module.calls
+            if last_name(call) == method and wanted in _option_names(call)
+            for value in self._all(filter(None, [given(call, None, "default")]), scope)
+        ]
 
     def lineage(self, start: Value) -> list[Value]:
         """A class, then its bases."""
@@ -252,6 +277,9 @@ class Follower:
             yield Value(ast.List(listed), holder.scope)
 
     def _result(self, call: ast.Call, scope: Scope) -> list[Value]:
+        match call:
+            case ast.Call(ast.Attribute(_, "getoption" | "getini"), [ast.Constant(str(name)), *_]):
+                return self._option(name)
         if isinstance(call.func, ast.Attribute) and call.func.attr in ("get", "values", "items"):
             method, holders = call.func.attr, self.follow(call.func.value, scope)
             if found := then(holders, lambda holder: self._of_dict(call, method, holder, scope)):
@@ -277,8 +305,9 @@ class Follower:
     def _of_external(self, call: ast.Call, name: str, scope: Scope) -> list[Value]:
         if name in _DEFAULTED:
             return self._of_variable(call, given(call, 1, _DEFAULTED[name]), scope)
-        if name in _FIELDS:
-            return self._all(filter(None, [given(call, 0, "default")]), scope)
+        # A settings library, as in `Field(default=...)` and `config("NAME", default=...)`.
+        if "." in name and (default := given(call, 0 if name == "pydantic.Field" else None, "default")):
+            return self.follow(default, scope)
         if name == "pytest.param" and len(call.args) > 1:
             return [Value(ast.Tuple(call.args), scope)]
         if name in _UNCHANGED or name == "typing.cast":

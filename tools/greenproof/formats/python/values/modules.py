@@ -32,13 +32,14 @@ class Modules:
         return [result for result in results if isinstance(result, Module)]
 
     def mentioning(self, *words: str, home: Module | None = None) -> list[Module]:
-        """The modules whose text holds all the words, and that may import them from `home`."""
+        """The modules whose text holds all the words, and that may import them from `home`.
+
+        A word is an identifier, in which `[-_]` stands for either sign.
+        """
         paths = list(self.contents)
         for word in (word.encode() for word in words):
-            whole = re.compile(rb"\b%s\b" % re.escape(word))
-            paths = [
-                path for path in paths if word in self.contents[path] and whole.search(self.contents[path])
-            ]
+            start, whole = word.partition(b"[")[0], re.compile(rb"(?<!\w)%s(?!\w)" % word)
+            paths = [p for p in paths if start in self.contents[p] and whole.search(self.contents[p])]
         return self.parsed(path for path in paths if not home or self._may_import(path, home.path))
 
     def _may_import(self, path: str, home: str) -> bool:

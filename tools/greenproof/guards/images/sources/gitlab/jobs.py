@@ -134,8 +134,7 @@ def _read_job(pipeline: Pipeline, job: str, images: JobImages, found: Found) -> 
 
 def read_pipelines(project: Project, found: Found, paths: list[str]) -> None:
     pipelines, loading = _pipelines(project, tuple(paths))
-    found.files |= loading.files
-    found.problems += loading.problems
+    found.add(loading)
     for pipeline in pipelines:
         with found.reading():
             before = JobImages(project, [])

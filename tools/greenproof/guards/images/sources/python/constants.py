@@ -12,7 +12,7 @@ from greenproof.formats.python.values.scopes import Imported, Module, Scope
 from greenproof.formats.python.values.texts import Texts
 from greenproof.formats.traced import Traced
 from greenproof.guards.images.found import Use
-from greenproof.guards.images.sources.python.files import VERSION_TAG
+from greenproof.guards.images.sources.python.candidates import VERSION_TAG
 
 _IMAGE_NAME = re.compile(r"(?:^|_)IMAGES?(?:_(?:NAME|REF|REFERENCE|TAG|URI))?$")
 _NOT_AN_IMAGE = re.compile(
@@ -52,13 +52,13 @@ class Constants:
             )
             yield from ((text.traced, site) for text in self.texts.of_values(values, origin))
 
-    def uses(self, module: Module, bound: set[str]) -> Iterator[tuple[Use, bool]]:
+    def uses(self, module: Module, bound: list[str]) -> Iterator[tuple[Use, bool]]:
         """Each constant that holds a reference, and whether a binding names it."""
         for node, scope in module.scopes.items():
             if isinstance(node, ast.Module | ast.ClassDef):
                 for name in list(scope.bindings):
                     names = (f"{node.name}.{name}", name) if isinstance(node, ast.ClassDef) else (name,)
-                    is_bound = not bound.isdisjoint(names)
+                    is_bound = any(each in bound for each in names)
                     if is_bound or (name.isupper() and _is_promising(scope, name)):
                         for image, site in self._values(scope, name):
                             if is_bound or _is_reference(name, image, self.composed):

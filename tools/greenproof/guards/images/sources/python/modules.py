@@ -2,11 +2,9 @@
 
 import ast
 import contextlib
-import functools
 from collections.abc import Iterator
 
 from greenproof.core.finding import Place, Problem
-from greenproof.core.project import Project
 from greenproof.formats.python.values.calls import Calls
 from greenproof.formats.python.values.follow import External
 from greenproof.formats.python.values.modules import Modules
@@ -14,9 +12,8 @@ from greenproof.formats.python.values.scopes import Module
 from greenproof.formats.python.values.texts import Texts
 from greenproof.guards.images.found import Found, Use
 from greenproof.guards.images.sources.python.calls import IMAGE_OBJECT, CallReader
+from greenproof.guards.images.sources.python.candidates import Candidates
 from greenproof.guards.images.sources.python.constants import Constants, without_fragments
-from greenproof.guards.images.sources.python.environment import set_in_ci
-from greenproof.guards.images.sources.python.files import Candidates
 
 
 @contextlib.contextmanager
@@ -54,17 +51,15 @@ def _with_users(modules: Modules, reader: CallReader, paths: list[str]) -> list[
     return found
 
 
-def read_modules(project: Project, found: Found, candidates: Candidates) -> None:
-    modules = Modules(project, candidates.contents)
-    calls = Calls(modules, functools.partial(set_in_ci, project))
-    texts, called = Texts(calls, IMAGE_OBJECT.match), Found(builds=found.builds)
-    reader, finder = CallReader(calls, texts, called), Constants(calls, texts, candidates.composed)
+def read_modules(calls: Calls, candidates: Candidates, composed: set[str]) -> Found:
+    modules, texts, found = calls.modules, Texts(calls, IMAGE_OBJECT.match), Found()
+    reader, finder = CallReader(calls, texts, found), Constants(calls, texts, composed)
     constants: list[tuple[Use, bool]] = []
     callers = dict.fromkeys(_with_users(modules, reader, candidates.with_calls))
     for module in callers | dict.fromkeys(modules.parsed([*candidates.with_constants, *candidates.bound])):
         with _following(modules, module):
-            constants += finder.uses(module, candidates.bound.get(module.path, set()))
+            constants += finder.uses(module, candidates.bound.get(module.path, []))
             if module in callers:
                 reader.read(module)
-    found.uses += without_fragments(constants, called.uses) + called.uses
-    found.problems += modules.problems
+    uses = without_fragments(constants, found.uses) + found.uses
+    return Found(uses, builds=found.builds, problems=modules.problems)

@@ -1,13 +1,8 @@
 """Which Python files can hold an image reference, told from their bytes."""
 
-import posixpath
 import re
 
 from msgspec import Struct
-
-from greenproof.core.project import Project
-from greenproof.formats.containers.reference import reference_or_none
-from greenproof.guards.images.found import Found
 
 # A file can hold a call if it has a key and one of its values. Plain searches are far quicker than patterns.
 _CALL_SIGNS = {
@@ -29,11 +24,9 @@ VERSION_TAG = re.compile(r":\d+[.-]\w")  # unlike a port
 
 
 class Candidates(Struct):
-    contents: dict[str, bytes]  # of all Python files
     with_calls: list[str]
     with_constants: list[str]
-    bound: dict[str, set[str]]  # the names that bindings give, by file
-    composed: set[str]  # the repositories that compose runs
+    bound: dict[str, list[str]]  # the names that bindings give, by file
 
 
 def _may_call(data: bytes) -> bool:
@@ -42,7 +35,12 @@ def _may_call(data: bytes) -> bool:
     return b"subprocess" in data and _COMMAND_LIST.search(data) is not None
 
 
-def _with_constants(contents: dict[str, bytes], composed: set[str]) -> list[str]:
+def with_calls(contents: dict[str, bytes]) -> list[str]:
+    return [path for path, data in contents.items() if _may_call(data)]
+
+
+def with_constants(contents: dict[str, bytes], composed: set[str]) -> list[str]:
+    """`composed` holds the repositories that compose runs."""
     endings = sorted(re.escape(name.rpartition("/")[2].encode()) for name in composed if "/" in name)
     in_compose = re.compile(rb"/(?:%s)[:@]" % b"|".join(endings))
     names, version = tuple(name.encode() for name in composed), re.compile(VERSION_TAG.pattern.encode())
@@ -54,24 +52,3 @@ def _with_constants(contents: dict[str, bytes], composed: set[str]) -> list[str]
         or (endings and in_compose.search(data))
         or (names and any(data.endswith(names, 0, tag.start()) for tag in version.finditer(data)))
     ]
-
-
-def _bound_names(project: Project) -> dict[str, set[str]]:
-    names: dict[str, set[str]] = {}
-    for path, _, name in (key.partition(":") for key in project.settings.images.bind):
-        if path.endswith(".py") and project.is_file(path):
-            names.setdefault(posixpath.normpath(path), set()).add(name)
-    return names
-
-
-def select_candidates(project: Project, found: Found) -> Candidates:
-    references = (reference_or_none(use.image.text) for use in found.uses if use.is_canonical)
-    composed = {reference.repository for reference in references if reference}
-    contents = {}
-    for path in (path for path in project.files if path.endswith(".py") and "{{" not in path):
-        with found.reading():
-            contents[path] = project.data(path)
-    with_calls = [path for path, data in contents.items() if _may_call(data)]
-    return Candidates(
-        contents, with_calls, _with_constants(contents, composed), _bound_names(project), composed
-    )
