@@ -224,6 +224,10 @@ ALWAYS_TRUE = """
         assert m.called_once_with(1)  # always-true
         assert m.assert_called_once  # always-true
 
+    def test_switched_off(x):
+        return  # always-true
+        assert x
+
     def test_order_total(result):
         assert result.total == result.total  # always-true
 

@@ -17,10 +17,10 @@ def shard(ran, left_out):
     return session({OK: "passed", f"{TEST}[{ran}]": "passed"}, left_out=[f"{TEST}[{left_out}]"])
 
 
-def check(repo, files, *sessions):
+def check(repo, files, *sessions, exit_code=0):
     repo.write(SUITE | files)
     for each in sessions or [session()]:
-        record(repo, each)
+        record(repo, each, exit_code=exit_code)
     return repo.check("quarantine")
 
 
@@ -97,7 +97,7 @@ def test_a_class_that_is_only_a_base_is_not_expected(repo):
 
 
 def test_a_run_that_stopped_early_is_one_problem(repo):
-    result = check(repo, {}, session({OK: "failed"}, left_out=[TEST], stopped_early=True))
+    result = check(repo, {}, session({OK: "failed"}, left_out=[TEST], stopped_early=True), exit_code=1)
     assert (result.code, result.findings) == (2, [])
 
 
@@ -106,18 +106,21 @@ def test_a_run_that_stopped_early_is_one_problem(repo):
     [
         ("item.name in KNOWN", {}, 1),
         ("item.name in KNOWN", register(entry()), 0),
+        ("is_bad(item)", {}, 1),
+        ("not Path('model.bin').exists()", {}, 0),
         ("not config.getoption('slow')", {}, 0),
         ("sys.platform == 'linux'", {}, 0),
     ],
 )
 def test_a_hook_that_skips_on_no_real_condition(repo, condition, files, count):
     conftest = f"""
-        import sys, pytest
-        KNOWN = {{"test_flaky"}}
+        import sys, pytest; from pathlib import Path
+        KNOWN = {{"test_flaky"}}; FILE = Path(__file__).with_name("bad.txt")
         def pytest_collection_modifyitems(config, items):
             for item in items:
                 if {condition}:
                     item.add_marker(pytest.mark.skip)
+        def is_bad(item): return item.name in FILE.read_text()
     """
     result = check(
         repo, {"conftest.py": conftest} | files, session({OK: "passed", TEST: "skipped"}, marked_off=[TEST])
@@ -134,7 +137,7 @@ def test_a_hook_that_skips_on_no_real_condition(repo, condition, files, count):
     ],
 )
 def test_a_pass_after_a_failure_of_the_same_code(repo, sessions, count):
-    assert found(check(repo, {}, *sessions)) == [f"passed-on-retry {A}:2"] * count
+    assert found(check(repo, {}, *sessions, exit_code=1)) == [f"passed-on-retry {A}:2"] * count
 
 
 def test_a_failure_that_a_removed_entry_masked_is_not_green(repo):
@@ -150,8 +153,15 @@ def test_a_run_shows_a_parameter_that_is_gone(repo):
 
 
 @pytest.mark.parametrize(("outcome", "count"), [("passed", 0), ("xfailed", 1), ("xpassed", 1)])
-def test_an_xfail_for_another_system_counts_where_a_run_had_it(repo, outcome, count):
-    source = "import sys, pytest\n@pytest.mark.xfail(sys.platform == 'win32')\ndef test_flaky(x): ..."
+@pytest.mark.parametrize(
+    "test",
+    [
+        "@pytest.mark.xfail(sys.platform == 'win32')\ndef test_flaky(x): ...",
+        "def test_flaky(x): x and pytest.xfail()",
+    ],
+)
+def test_an_xfail_that_may_never_apply_counts_where_a_run_had_it(repo, test, outcome, count):
+    source = f"import sys, pytest\n{test}"
     result = check(repo, {A: source}, session({f"{TEST}[1]": outcome}))
     assert found(result) == [f"unlisted-xfail {A}:2"] * count
 
@@ -181,5 +191,6 @@ def test_tests_that_pytest_never_sees(repo):
 
 
 @pytest.mark.parametrize(("files", "count"), [({}, 1), (register(entry()), 0)])
-def test_a_failure_that_a_hook_forgave(repo, files, count):
-    assert found(check(repo, files, session(forgiven=[TEST]))) == [f"unlisted-xfail {A}:2"] * count
+@pytest.mark.parametrize("run", [session(forgiven=[TEST]), session({OK: "passed", TEST: "failed"})])
+def test_a_failure_that_a_hook_or_the_command_forgave(repo, run, files, count):
+    assert found(check(repo, files, run)) == [f"unlisted-xfail {A}:2"] * count

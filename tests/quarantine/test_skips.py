@@ -46,6 +46,24 @@ MARKS = """
     def test_imported(): ...
     @m.parametrize("x", [])  # unlisted-skip
     def test_no_rows(x): ...
+    def is_slow(): return os.getenv("SLOW")
+    @m.skipif(is_slow, reason="")  # unlisted-skip
+    def test_uncalled(): ...
+    def disabled(test):
+        def instead(): pytest.skip()
+        return instead
+    @disabled  # unlisted-skip
+    def test_wrapped(): ...
+    def test_clean_up():
+        try: pytest.skip()  # unlisted-skip
+        finally: print()
+    def test_tries_again():
+        for _ in range(3):
+            try: assert is_slow(); break
+            except AssertionError: pass  # retry
+        for _ in range(3):
+            try: assert is_slow(); break
+            except AssertionError: time.sleep(1)
     def not_yet(): pytest.skip()
     def test_through_a_helper():
         not_yet()  # unlisted-skip
@@ -129,6 +147,7 @@ MARKS = """
         pytest.importorskip("numpy")
         if x: pytest.skip()
         if x: not_yet()
+        if x: pytest.xfail()
         try: import numpy
         except ImportError: pytest.skip()
         with pytest.raises(pytest.skip.Exception): pytest.skip()

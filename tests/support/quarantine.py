@@ -35,8 +35,10 @@ def listed(repo):
     return {e.id: e for e in parse_register("quarantine.yaml", repo.read("quarantine.yaml").encode()).entries}
 
 
-def record(repo, *sessions, mode="guarded"):
-    receipt = Receipt(command="pytest", mode=mode, isolation="kernel", exit_code=0, sessions=list(sessions))
+def record(repo, *sessions, mode="guarded", exit_code=0):
+    receipt = Receipt(
+        command="pytest", mode=mode, isolation="kernel", exit_code=exit_code, sessions=list(sessions)
+    )
     save_receipt(Project(repo.path), receipt)
 
 

@@ -200,8 +200,10 @@ class Constants:
 
     def truth(self, scope: Scope, node: ast.expr) -> bool | None:
         """None for a real condition: one that depends on where or how the code runs."""
-        value = self.value(scope, node)
-        return None if value is UNKNOWN else bool(value)
+        if (value := self.value(scope, node)) is not UNKNOWN:
+            return bool(value)
+        function = self.definition(scope, node)[1]  # one that is not called is true
+        return (isinstance(function, Scope) and function.is_function and not function.decorators) or None
 
     def always_run(self, scope: Scope, body: list[ast.stmt]) -> Iterator[ast.stmt]:
         """The statements that no real condition guards."""
@@ -211,6 +213,8 @@ class Constants:
                     last_name(i.context_expr) in ("raises", "test", "subTest") for i in statement.items
                 ):
                     yield from self.always_run(scope, statement.body)
+            elif isinstance(statement, ast.Try) and not statement.handlers:
+                yield from self.always_run(scope, statement.body)
             elif isinstance(statement, ast.If) and (truth := self.truth(scope, statement.test)) is not None:
                 yield from self.always_run(scope, statement.body if truth else statement.orelse)
             else:

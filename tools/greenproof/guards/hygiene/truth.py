@@ -8,7 +8,7 @@ from greenproof.core.finding import Finding
 from greenproof.formats.python.constants import COMPARISONS
 from greenproof.formats.python.scopes import Scope, within
 from greenproof.formats.python.source import last_name, place_of
-from greenproof.guards.hygiene.assertions import failures
+from greenproof.guards.hygiene.assertions import assertions, failures
 
 _LITERALS = (ast.Constant, ast.UnaryOp, ast.Tuple, ast.List, ast.Set, ast.Dict)
 _OPPOSITES = ({ast.Eq, ast.NotEq}, {ast.Is, ast.IsNot}, {ast.In, ast.NotIn})
@@ -181,7 +181,18 @@ def _is_filler(scope: Scope, why: str) -> bool:
     return why in ("it is a constant", "it compares two literals") and bool(is_stub or failures(scope))
 
 
+def _never_reached(test: Scope) -> Iterator[Finding]:
+    for statement in test.node.body[:-1]:
+        if isinstance(statement, ast.Return) and any(a.lineno > statement.lineno for a in assertions(test)):
+            message = "the assertions after this `return` are never reached, so they cannot fail"
+            place = place_of(test.path, statement)
+            yield Finding(
+                "hygiene/always-true", message, place, "remove the `return`", f"{test.title} returns"
+            )
+
+
 def always_true(scope: Scope, is_test: bool) -> Iterator[Finding]:
+    yield from _never_reached(scope) if is_test else ()
     for node, condition in _claims(scope):
         why = why_true(condition)
         if not why and _compares_with_itself(scope, condition):

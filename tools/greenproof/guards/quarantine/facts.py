@@ -16,10 +16,10 @@ class Mark(Struct, frozen=True):
     subject: str  # a test, a class, a fixture, a hook, or empty for the file
     tests: tuple[str, ...] = ()
     on_a_parameter: bool = False
-    elsewhere: bool = False  # its condition names only other systems or older Pythons
+    needs_run: bool = False  # an xfail that may never apply here, and counts where a run shows that it did
 
 
 class Facts(Struct, array_like=True):
     marks: list[Mark] = []
     fixtures: list[Mark] = []  # of a helper, which count where a test takes them
-    hooks: list[Mark] = []  # that mark tests off on no real condition, which count where a run shows it
+    hooks: list[Mark] = []  # xfails, and skips on no real condition. A run shows which tests they hit.

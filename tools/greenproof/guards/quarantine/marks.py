@@ -1,6 +1,7 @@
 """What a mark, a decorator or a statement does to a test: skip it, expect it to fail, or retry it."""
 
 import ast
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ _MAX_DEPTH = 10
 class Effect(NamedTuple):
     kind: Kind
     node: ast.expr
-    elsewhere: bool = False
+    needs_run: bool = False
 
 
 def _as_expression(condition: ast.expr) -> ast.expr:
@@ -110,8 +111,8 @@ class Marks:
         if run and self.truth(scope, run) is False:
             yield from [Effect("skip", mark)] if applies else ()
         elif not strict or self.truth(scope, strict) is False:
-            elsewhere = not applies and all(self._is_elsewhere(scope, c) for c in self._conditions(mark))
-            yield Effect("xfail" if strict else "default-xfail", mark, elsewhere)
+            needs_run = not applies and all(self._is_elsewhere(scope, c) for c in self._conditions(mark))
+            yield Effect("xfail" if strict else "default-xfail", mark, needs_run)
 
     def _of_mark(self, scope: Scope, node: ast.expr, depth: int) -> Iterator[Effect]:
         if isinstance(node, ast.Call):
@@ -144,17 +145,21 @@ class Marks:
         for taken_if, branch in ((True, choice.body), (False, choice.orelse)):
             for effect in self.of_value(scope, branch, depth + 1):
                 if truth is taken_if or (truth is None and effect.kind != "skip"):
-                    elsewhere = effect.elsewhere or self._is_elsewhere(scope, choice.test, taken_if)
-                    yield effect._replace(elsewhere=elsewhere)
+                    needs_run = effect.needs_run or self._is_elsewhere(scope, choice.test, taken_if)
+                    yield effect._replace(needs_run=needs_run)
 
     def of_value(self, scope: Scope, node: ast.expr, depth: int = 0) -> Iterator[Effect]:
         """The marks in a mark, a list of marks or a choice between them."""
         if depth > _MAX_DEPTH:
             return
         owner, value = self._constants.definition(scope, node)
+        effects: Iterator[Effect]
         match value:
             case Scope():
-                effects = self._returned_by(value, depth + 1)
+                wrapped = (
+                    self.of_body(value, value.node.body) if value.parent and value.parent.is_function else ()
+                )
+                effects = itertools.chain(wrapped, self._returned_by(value, depth + 1))
             case ast.List(items) | ast.Tuple(items):
                 effects = (e for item in items for e in self.of_value(owner, item, depth + 5))
             case ast.BinOp(left, ast.Add(), right):

@@ -1,27 +1,34 @@
 """Where a file of test code skips, xfails or retries tests, and which tests that covers."""
 
 import ast
-import builtins
 import re
 from collections.abc import Iterator
 
-from greenproof.formats.python.constants import UNKNOWN
 from greenproof.formats.python.scopes import Definition, Scope
 from greenproof.formats.python.source import last_name, place_of
 from greenproof.formats.python.statements import assignment, callee, keyword
 from greenproof.formats.suite.collection import SuiteFile
 from greenproof.guards.quarantine.facts import Facts, Mark
+from greenproof.guards.quarantine.hooks import HOOKS, picks_alike_everywhere
 from greenproof.guards.quarantine.marks import Effect, Marks
 
 _SETUPS = frozenset(
     {"setUp", "setUpClass", "setUpModule", "asyncSetUp", "setup_method", "setup_class", "setup_module"}
     | {"setup_function"}
 )
-_HOOKS = ("pytest_collection_modifyitems", "pytest_itemcollected", "pytest_runtest_setup")
-# What a hook can use and still pick the same tests everywhere.
-_HOOK_NAMES = frozenset({"item", "items", "pytest", *vars(builtins)} - {"open", "__import__"})
 _RETRY_OPTIONS = frozenset({"reruns", "force_reruns", "retries", "rerun_class_max", "force_flaky"})
 _MAY_ACT = re.compile(rb"skip|Skip|xfail|_marker|applymarker|pytestmark")
+
+
+def _own_retries(test: Scope) -> Iterator[ast.expr]:
+    """The `AssertionError` of a loop that tries again at once. One that pauses polls for a result."""
+    for loop in test.loops:
+        match loop:
+            case ast.For(iter=ast.Call(ast.Name("range")), body=[ast.Try([_, _, *_] as body, [handler])]):
+                pauses = (n for n in ast.walk(handler) if isinstance(n, ast.Await) or last_name(n) == "sleep")
+                stops = isinstance(body[-1], ast.Break | ast.Return) and isinstance(body[-2], ast.Assert)
+                if handler.type and last_name(handler.type) == "AssertionError" and stops and not any(pauses):
+                    yield handler.type
 
 
 class _Reader:
@@ -29,10 +36,11 @@ class _Reader:
         self.file, self.module, self.constants = file, file.module, file.constants
         self.marks = Marks(file.constants)
         self.may_act = _MAY_ACT.search(file.data) is not None  # else no statement needs a look
+        self.may_xfail = b"xfail" in file.data
 
     def mark(self, effect: Effect, subject: str, tests: list[str], on_a_parameter: bool = False) -> Mark:
         place = place_of(self.file.path, effect.node)
-        return Mark(effect.kind, place, subject, tuple(tests), on_a_parameter, effect.elsewhere)
+        return Mark(effect.kind, place, subject, tuple(tests), on_a_parameter, effect.needs_run)
 
     def _runs_for_each_test(self, function: Scope) -> bool:
         switches = filter(None, (keyword(decorator, "autouse") for decorator in function.decorators))
@@ -41,7 +49,14 @@ class _Reader:
         )
 
     def _in_body(self, scope: Scope) -> Iterator[Effect]:
-        return self.marks.of_body(scope, scope.node.body if self.may_act else [])
+        if not self.may_act:
+            return
+        effects = {effect.node: effect for effect in self.marks.of_body(scope, scope.node.body)}
+        yield from effects.values()
+        for call in scope.calls if self.may_xfail and scope.is_function else ():
+            for effect in self.marks.of_call(scope, call):
+                if effect.kind.endswith("xfail") and effect.node not in effects:
+                    yield effect._replace(needs_run=True)
 
     def _in_setups(self, scope: Scope) -> Iterator[tuple[Scope, Effect]]:
         unconditional = set(self.constants.always_run(scope, scope.node.body)) if self.may_act else ()
@@ -54,7 +69,9 @@ class _Reader:
         for decorator in scope.decorators:
             yield from self.marks.of_decorator(scope.parent or scope, decorator)
         yield from self._in_body(scope)
-        if not scope.is_function:
+        if scope.is_function:
+            yield from (Effect("retry", block) for block in _own_retries(scope))
+        else:
             yield from (effect for _, effect in self._in_setups(scope))
         if "pytestmark" in scope.bindings:
             for name, value in filter(
@@ -143,39 +160,11 @@ class _Reader:
         for scope in self.file.scopes if self.file.role == "helper" else ():
             yield from (self.mark(effect, "", []) for effect in self._retry_options(scope))
 
-    def _is_literal(self, scope: Scope, name: ast.Name) -> bool:
-        owner, value = self.constants.definition(scope, name)
-        if isinstance(value, Scope):
-            return False
-        inner = (node for node in ast.walk(value) if isinstance(node, ast.Name))
-        return all(
-            node.id in ("set", "frozenset", "pytest") or self.constants.value(owner, node) is not UNKNOWN
-            for node in inner
-        )
-
-    def _asks_only_about_tests(self, hook: Scope) -> bool:
-        """Whether a hook picks tests by their names and marks alone, so in the same way everywhere."""
-        nodes = list(ast.walk(hook.node))
-        local = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-        values = [value for _, value in filter(None, map(assignment, nodes))]
-        values += [node.iter for node in nodes if isinstance(node, ast.For | ast.comprehension)]
-        values += [node.test for node in nodes if isinstance(node, ast.If | ast.IfExp)]
-        for node in (node for value in values for node in ast.walk(value)):
-            if isinstance(node, ast.Attribute) and node.attr == "config":
-                return False
-            if (
-                isinstance(node, ast.Name)
-                and node.id not in local | _HOOK_NAMES
-                and not self._is_literal(hook, node)
-            ):
-                return False
-        return not any(isinstance(node, ast.Try) for node in nodes)
-
     def in_hooks(self) -> Iterator[Mark]:
-        for hook in self.module.children:
-            if hook.name in _HOOKS and self._asks_only_about_tests(hook):
-                for call in hook.calls:
-                    yield from (self.mark(effect, hook.name, []) for effect in self.marks.of_call(hook, call))
+        for hook in (child for child in self.module.children if child.name in HOOKS):
+            for effect in (effect for call in hook.calls for effect in self.marks.of_call(hook, call)):
+                if effect.kind != "skip" or picks_alike_everywhere(self.constants, hook):
+                    yield self.mark(effect, hook.name, [])
 
 
 def read(file: SuiteFile) -> Facts:

@@ -85,9 +85,14 @@ def passed_on_retry(runs: Runs) -> Iterator[Finding]:
 
 
 def forgiven(runs: Runs) -> Iterator[Finding]:
-    tests = {test for session in runs.sessions for test in session.forgiven if not runs.is_listed(test)}
-    for test in sorted(set(map(without_parameters, tests))):
-        message = f"{test} failed, and a hook or a plugin reported it as passed or skipped"
+    green = (session for receipt in runs.receipts if not receipt.exit_code for session in receipt.sessions)
+    ignored = {test for session in green for test, outcome in session.outcomes.items() if outcome == "failed"}
+    causes = dict.fromkeys(ignored.difference(_passed_later(runs)), "the command that ran it still exited 0")
+    for session in runs.sessions:
+        causes |= dict.fromkeys(session.forgiven, "a hook or a plugin reported it as passed or skipped")
+    by_function = {without_parameters(test): causes[test] for test in causes if not runs.is_listed(test)}
+    for test, cause in sorted(by_function.items()):
+        message = f"{test} failed, and {cause}"
         fix = f"remove what hides the failure, and run: greenproof quarantine add {quote(test)} --reason ..."
         yield Finding("quarantine/unlisted-xfail", message, runs.place(test), fix, f"{test} forgiven")
 

@@ -69,12 +69,12 @@ def _is_taken(project: Project, fixture: Mark) -> bool:
 
 
 def mark_findings(project: Project, xfailed: Container[str]) -> Iterator[Finding | Problem]:
-    """An xfail for other systems counts once a recorded run has it among the functions that `xfailed`."""
+    """`xfailed` has the functions that a recorded run expected to fail."""
     yield from read_suite(project).problems
     listed = {row.id for row in load_register(project).rows}
     for path, facts in marks_by_file(project).items():
         for mark in [*facts.marks, *(fixture for fixture in facts.fixtures if _is_taken(project, fixture))]:
-            if mark.elsewhere and not any(f"{path}::{test}" in xfailed for test in mark.tests):
+            if mark.needs_run and not any(f"{path}::{test}" in xfailed for test in mark.tests):
                 continue
             if (kind := effect(project, mark)) and (kind == "retry" or not _is_listed(mark, listed)):
                 yield _finding(kind, mark)
