@@ -5,8 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 from greenproof.core.project import Project
-from greenproof.formats.steps import all_steps, job_steps, offline_jobs
-from greenproof.formats.steps import listing as step_commands
+from greenproof.formats.steps import all_steps, job_steps, listing, offline_jobs, reuse
 from support.shell import CI, workflow
 
 
@@ -90,7 +89,7 @@ def test_the_cache_follows_every_file_that_was_read(repo, monkeypatch):
     repo.write({"Makefile": "test:\n\tpytest b\n"})
     assert str(commands(repo)[-1]) == "pytest b"
     with monkeypatch.context() as patch:
-        patch.delattr(step_commands, "list_workflow")
+        patch.delattr(listing, "list_workflow")
         assert str(commands(repo)[-1]) == "pytest b"
     repo.write({CI: workflow(steps="- run: tox")})
     assert str(commands(repo)[-1]) == "tox"
@@ -151,7 +150,7 @@ def test_a_search_leaves_out_only_the_steps_that_cannot_matter(repo, step, is_li
 def test_legs_share_a_pass_unless_it_reads_what_they_differ_in(repo, monkeypatch, recipe, passes):
     job = "env: {PART: '${{ matrix.part }}'}\nstrategy: {matrix: {part: [a, b]}}"
     repo.write({CI: workflow(job, "- run: make"), "Makefile": f"t:\n\t{recipe}\n", "t.sh": "pytest $PART"})
-    monkeypatch.setattr(step_commands, "follow", follow := Mock(wraps=step_commands.follow))
+    monkeypatch.setattr(reuse, "follow", follow := Mock(wraps=reuse.follow))
     assert sum(command.is_test for command in commands(repo)) == follow.call_count == passes
 
 

@@ -48,8 +48,13 @@ def _is_idle(text: str) -> bool:
         return False
 
 
+@functools.lru_cache(maxsize=4096)
+def _plainly_may(text: str) -> bool:
+    return bool(_ANYWHERE.search(text) or text.startswith(("make ", "tox ", "pytest ", "greenproof ")))
+
+
 def may_run_watched(script: Script) -> bool:
     """False only if each program is spelled out, is none of those, and runs nothing that is followed."""
-    if "PYTEST_ADDOPTS" in script.env or _ANYWHERE.search("\n".join((script.text, *script.env.values()))):
+    if "PYTEST_ADDOPTS" in script.env or any(map(_plainly_may, (script.text, *script.env.values()))):
         return True
     return not ((is_bash(script) or _SAME_IN_ANY_SHELL.fullmatch(script.text)) and _is_idle(str(script.text)))

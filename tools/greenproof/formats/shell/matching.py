@@ -4,7 +4,6 @@ import functools
 import itertools
 import posixpath
 import re
-import shlex
 from collections.abc import Sequence
 
 from greenproof.core.globs import name_matches
@@ -38,6 +37,8 @@ def is_test(argv: Sequence[str]) -> bool:
 
 
 def _split(text: str) -> list[str]:
+    import shlex
+
     try:
         return shlex.split(text)
     except ValueError:
@@ -57,12 +58,14 @@ def _layers(pattern: str) -> tuple[Argv, ...]:
     return (*layers, tuple(argv))
 
 
+@functools.lru_cache(maxsize=4096)
 def _arguments(argv: Argv) -> list[str]:
     """`--name=value` as two words, and paths in one spelling."""
     words = [part for word in argv[1:] for part in (word.split("=", 1) if word.startswith("--") else [word])]
     return [posixpath.normpath(word) if word else word for word in words if word != "--"]
 
 
+@functools.lru_cache(maxsize=4096)
 def _same_program(wanted: str, actual: str) -> bool:
     if "/" not in posixpath.normpath(wanted):
         return name_matches(program(actual), program(wanted))
@@ -111,12 +114,19 @@ def names(pattern: str, layers: Sequence[Argv]) -> bool:
     return _fits(command, layers[-1]) and all(any(_fits(w, layer) for layer in outer) for w in wrappers)
 
 
+def positions(pattern: str, layers: Sequence[Argv]) -> list[int]:
+    """Of the layers that are the pattern's command."""
+    wanted = _layers(pattern)[-1][0]
+    likely = (index for index, layer in enumerate(layers) if _same_program(wanted, layer[0]))
+    return [index for index in likely if names(pattern, layers[: index + 1])]
+
+
 def hollow(pattern: str, layers: Sequence[Argv], pytest_options: str = "") -> str:
     """The argument that keeps the last layer from doing its work, unless the pattern spells it out."""
     name, words = program(layers[-1][0]), _arguments(layers[-1])
     spelled = {word for layer in _layers(pattern) for word in _arguments(layer)}
-    if name == "pytest":
-        words += _arguments(("", *_split(pytest_options)))
+    if name == "pytest" and pytest_options:
+        words = words + _arguments(("", *_split(pytest_options)))
     flags = (*_ALWAYS_HOLLOW, *_HOLLOW.get(name, "").split())
     found = [word for word in words if word in flags]
     if is_test(layers[-1]):

@@ -1,5 +1,7 @@
 """What a script runs, and how it can end."""
 
+import functools
+
 from msgspec import Struct
 
 from greenproof.core.finding import Place, Problem
@@ -16,7 +18,7 @@ class Word(Struct, frozen=True, array_like=True):
     start: int = -1  # its offset in that file, when it is written there just so
 
 
-class Command(Struct, eq=False, array_like=True):
+class Command(Struct, eq=False, array_like=True, dict=True):
     words: tuple[Word, ...]  # without wrappers such as `uv run`
     place: Place
     env: dict[str, Word] = {}
@@ -29,7 +31,7 @@ class Command(Struct, eq=False, array_like=True):
     followed: bool = False  # what it runs is listed too, as for make and scripts
     opaque: bool = False  # it runs code that cannot be read, such as a Python script
 
-    @property
+    @functools.cached_property
     def argv(self) -> Argv:
         return tuple(word.text for word in self.words)
 
@@ -37,26 +39,26 @@ class Command(Struct, eq=False, array_like=True):
     def program(self) -> str:
         return matching.program(self.words[0].text)
 
-    @property
+    @functools.cached_property
     def is_test(self) -> bool:
         return matching.is_test(self.argv)
 
     def __str__(self) -> str:
         return " ".join(self.argv)
 
+    def _named(self, pattern: str) -> list[tuple[Argv, ...]]:
+        """The layers down to each one that is the pattern's command."""
+        layers = (*self.wrappers, self.argv)
+        return [layers[: end + 1] for end in matching.positions(pattern, layers)]
+
     def names(self, pattern: str) -> bool:
         """Whether it, or what it runs under, is the pattern's command, in a hollow form or not."""
-        layers = (*self.wrappers, self.argv)
-        return any(matching.names(pattern, layers[: end + 1]) for end in range(len(layers)))
+        return bool(self._named(pattern))
 
     def hollow(self, pattern: str) -> str:
         """The argument for which this form of the pattern's command does not count, if any."""
-        layers = (*self.wrappers, self.argv)
         options = self.env["PYTEST_ADDOPTS"].text if "PYTEST_ADDOPTS" in self.env else ""
-        named = (
-            layers[: end + 1] for end in range(len(layers)) if matching.names(pattern, layers[: end + 1])
-        )
-        return min((matching.hollow(pattern, chain, options) for chain in named), default="")
+        return min((matching.hollow(pattern, layers, options) for layers in self._named(pattern)), default="")
 
     def matches(self, pattern: str) -> bool:
         return self.names(pattern) and not self.hollow(pattern)

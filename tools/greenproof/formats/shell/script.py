@@ -1,5 +1,6 @@
 """A step's script with its `${{ }}` filled in, which is all that the shell gets to see."""
 
+import functools
 import re
 from collections.abc import Callable
 
@@ -47,12 +48,19 @@ def with_gaps(value: str | None, name: str) -> str:
     )
 
 
+@functools.lru_cache(maxsize=4096)
+def expressions_in(text: str) -> list[tuple[str, int, int]]:
+    """Each with its start and end."""
+    return [(found[1].strip(), *found.span()) for found in EXPRESSION.finditer(text)] if "${{" in text else []
+
+
 def filled(text: str, fill: Fill) -> str:
     parts, position = [], 0
-    for found in EXPRESSION.finditer(text) if "${{" in text else ():
-        expression = found[1].strip()
-        value = WORKSPACE if expression == "github.workspace" else fill(expression)
-        value = caused_by(with_gaps(value, cut(text, *found.span())), cut(text, *found.span()))
-        parts += [cut(text, position, found.start()), value]
-        position = found.end()
+    for expression, start, end in expressions_in(text):
+        value, source = (
+            WORKSPACE if expression == "github.workspace" else fill(expression),
+            cut(text, start, end),
+        )
+        parts += [cut(text, position, start), caused_by(with_gaps(value, source), source)]
+        position = end
     return join([*parts, cut(text, position)]) if parts else text

@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import functools
 import hashlib
 import os
 import posixpath
@@ -18,10 +19,12 @@ KINDS = ("", "file", "folder")
 _LISTED = "/."  # ends the key of a folder whose names were read
 
 
+@functools.lru_cache(maxsize=4096)
 def absolute(cwd: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(cwd, path.replace("\\", "/")))
 
 
+@functools.lru_cache(maxsize=4096)
 def from_workspace(path: str) -> str | None:
     inside = is_known(path) and "\0" not in path and f"{path}/".startswith(f"{WORKSPACE}/")
     return path[len(WORKSPACE) + 1 :] if inside else None

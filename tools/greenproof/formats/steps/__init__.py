@@ -32,6 +32,7 @@ class Listing(Struct, array_like=True):
 
 class WorkflowListing(Struct):
     steps: dict[str, Listing]  # by the ids and indexes that lead to the step
+    whole: list[str]  # the ids of the jobs of which no step was passed over
     reads: dict[str, str]
 
 
@@ -96,9 +97,15 @@ def _complete_listing(project: Project, workflow: Workflow) -> WorkflowListing |
 
 
 @once
+def _wholly_listed(project: Project) -> dict[Job, list[StepRun]]:
+    """Filled by `all_steps`, so that these jobs are not listed again."""
+    return {}
+
+
+@once
 def job_steps(project: Project, job: Job) -> list[StepRun]:
     """In order, with the steps of local composite actions and of the local workflows that it calls."""
-    return _runs(project, job, _complete_listing(project, job.workflow))
+    return _wholly_listed(project).get(job) or _runs(project, job, _complete_listing(project, job.workflow))
 
 
 def _runs(project: Project, job: Job, whole: WorkflowListing | Problem) -> list[StepRun]:
@@ -162,7 +169,12 @@ def all_steps(project: Project) -> list[StepRun]:
     """
     starting = [job for job in all_jobs(project) if () in call_chains(project, job)]
     listings = _listed(project, "commands", [*dict.fromkeys(j.workflow for j in starting)], complete=False)
-    return [run for job in starting for run in _runs(project, job, listings[job.workflow])]
+    whole = {each: set(found.whole) for each, found in listings.items() if not isinstance(found, Problem)}
+    steps = {job: _runs(project, job, listings[job.workflow]) for job in starting}
+    _wholly_listed(project).update(
+        {job: steps[job] for job in steps if job.id in whole.get(job.workflow, ())}
+    )
+    return [run for runs in steps.values() for run in runs]
 
 
 def run_mode(command: Command) -> str:

@@ -10,25 +10,27 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from greenproof.core.finding import Unjudged
+from greenproof.core.finding import Place, Unjudged
 from greenproof.core.project import Project, once
-from greenproof.formats.actions.expressions.values import UNKNOWN
 from greenproof.formats.actions.matrix import legs
 from greenproof.formats.actions.model import Job, Step, Workflow
 from greenproof.formats.actions.symbolic.evaluate import render
 from greenproof.formats.shell.glance import may_run_watched
 from greenproof.formats.shell.paths.journal import word_at
 from greenproof.formats.shell.results import Command, Outcome
-from greenproof.formats.shell.script import Script, filled, with_gaps, written
-from greenproof.formats.shell.step import follow
-from greenproof.formats.shell.text import is_known
-from greenproof.formats.shell.tree import KINDS, WORKSPACE, Tree
-from greenproof.formats.steps import Listing, WorkflowListing, action_of, callee_of
+from greenproof.formats.shell.script import Script, expressions_in, filled, with_gaps, written
+from greenproof.formats.shell.text import is_known, marks_of
+from greenproof.formats.shell.tree import WORKSPACE, Tree
+from greenproof.formats.steps import Listing, WorkflowListing, action_of, callee_of, run_mode
+from greenproof.formats.steps.reuse import STEERS_TESTS, follower
 from greenproof.formats.yaml_tree import Node
 
-_READ_BY_PROGRAMS = "MAKEFLAGS TOXENV IFS OLDPWD"
-_STEERS_TESTS = re.compile("PYTEST|GREENPROOF|RECORD|VCR|CASSETTE")
-_COMPUTED_NAME = re.compile(r"\$\{!|\$[({]\w*\$|\$\((?:call|value) |\{env:\w*\{|\b(?:eval|jq)\b")
+_SCRIPT_INPUTS = (
+    "run",
+    "command",
+    "runcmd",
+)  # of actions that retry, or that run in a container or on a display
+_CAN_BE_SETTLED = re.compile(r"(?i)\b(matrix|inputs|env)\b|^['\d]")
 
 
 class _Scope(Struct):
@@ -61,36 +63,27 @@ def _contexts(expression: str, scope: _Scope) -> dict[str, Any]:
     return contexts
 
 
-@once
-def _outcomes(project: Project, workflow: Workflow) -> dict[Hashable, list[tuple[Script, Outcome]]]:
-    return {}
-
-
-@once
-def _names_in(project: Project, text: str) -> frozenset[str] | None:
-    """None if it may work out the name of a variable."""
-    return None if _COMPUTED_NAME.search(text) else frozenset(re.findall(r"[^\W\d]\w*", text))
-
-
-def _may_read(project: Project, script: Script, outcome: Outcome, names: list[str]) -> bool:
-    tree = Tree(project)
-    files = (tree.text(f"{WORKSPACE}/{path}") for path, stamp in outcome.reads.items() if stamp not in KINDS)
-    texts = (_READ_BY_PROGRAMS, script.text, *script.env.values(), *filter(None, files))
-    return any(map(_STEERS_TESTS.search, names)) or any(
-        (read := _names_in(project, text)) is None or not read.isdisjoint(names) for text in texts
-    )
+def _script_input(step: Step) -> Node | None:
+    """The script that a step hands to an action of another repository."""
+    given = step.node.get("with") if step.uses and step.uses[0] not in ".$" else None
+    found = (node for name, node in given.entries.items() if name.lower() in _SCRIPT_INPUTS) if given else ()
+    return next((node for node in found if node.text), None)
 
 
 def _identity(command: Command) -> Hashable:
-    steering = [(name, word.text) for name, word in command.env.items() if _STEERS_TESTS.search(name)]
+    steering = [(name, word.text) for name, word in command.env.items() if STEERS_TESTS.search(name)]
     return (command.place, command.argv, command.wrappers, command.cwd, *steering)
 
 
 class _Lister:
-    def __init__(self, project: Project, workflow: Workflow, complete: bool) -> None:
-        self.project, self.workflow, self.complete, self.tree = project, workflow, complete, Tree(project)
+    def __init__(self, project: Project, complete: bool) -> None:
+        self.project, self.complete, self.tree = project, complete, Tree(project)
         self.listings: dict[str, Listing] = {}
-        self.listed: dict[str, set[Hashable]] = {}
+        self.texts: dict[Hashable, str] = {}  # most are the same in each leg
+        self.listed: dict[str, set[Hashable]] = {}  # for each step, the commands and outcomes that it has
+        self.passed_over: list[tuple[Script, str]] = []  # in the present job
+        self.has_greenproof = False  # likewise
+        self.guessed: set[Place] = set()  # steps whose input may be no script after all
 
     def depends_on(self, path: str) -> None:
         inside = os.path.relpath(self.project.root / path, self.project.top).replace(os.sep, "/")
@@ -99,23 +92,28 @@ class _Lister:
     def fill(self, expression: str, scope: _Scope) -> str | None:
         """A plain reference keeps the place where its value is written."""
         context, _, name = expression.partition(".")
-        traced = {
-            "env": scope.env,
-            "inputs": scope.inputs or {},
-            "github": {"action_path": scope.action_path},
-        }
-        if value := traced.get(context, {}).get(name):
-            return value
-        if not re.search(r"(?i)\b(matrix|inputs|env)\b|^['\d]", expression):
-            return None
-        value = render(f"${{{{ {expression} }}}}", _contexts(expression, scope))
+        given = scope.env if context == "env" else scope.inputs if context == "inputs" else None
+        if given and given.get(name):
+            return given[name]
+        if not _CAN_BE_SETTLED.search(expression):
+            return (scope.action_path or None) if expression == "github.action_path" else None
+        value = scope.matrix.get(name) if context == "matrix" and scope.matrix else None
+        if not isinstance(value, str):
+            value = render(f"${{{{ {expression} }}}}", _contexts(expression, scope))
         source = (
             _scalars(self.project, scope.job.node.get("strategy")).get(value) if context == "matrix" else None
         )
         return written(self.project, source) if source else value
 
     def text(self, node: Node | None, scope: _Scope) -> str:
-        return filled(written(self.project, node), lambda each: self.fill(each, scope)) if node else ""
+        text = written(self.project, node) if node else ""
+        if "${{" not in text:
+            return text
+        values = {expression: self.fill(expression, scope) for expression, _, _ in expressions_in(text)}
+        key = (node, *((value, value and marks_of(value)) for value in values.values()))
+        if key not in self.texts:
+            self.texts[key] = filled(text, values.get)
+        return self.texts[key]
 
     def values(self, node: Node | None, scope: _Scope) -> dict[str, str]:
         return {name: self.text(value, scope) for name, value in node.entries.items()} if node else {}
@@ -129,91 +127,101 @@ class _Lister:
         }
         return defaults | self.values(given, scope)
 
+    def starting_job(self, job: Job) -> bool:
+        """Whether all of its steps are listed. Those of a job with greenproof are, as they will be needed."""
+        self.passed_over, self.has_greenproof = [], False
+        self.job(job, job.id, None)
+        for script, key in self.passed_over if self.has_greenproof else ():
+            self.add(script, key)
+        return self.has_greenproof or not self.passed_over
+
     def job(self, job: Job, key: str, inputs: dict[str, str] | None) -> None:
         matrices: list[Any] = [None]
         with contextlib.suppress(Unjudged):
             matrices = legs(job) or matrices
-        self.depends_on(job.workflow.path)
         callee, passed = callee_of(self.project, job), []
         if job.uses and job.uses[:1] in ".$":
             self.tree.text(f"{WORKSPACE}/{job.uses[2:]}")
+        labels = _scalars(self.project, job.node.get("runs-on")).values()
         for matrix in matrices:
             scope = _Scope(job, matrix, inputs, {}, {})
-            scope.env = self.values(job.workflow.node.get("env"), scope) | self.values(
-                job.node.get("env"), scope
-            )
-            labels = _scalars(self.project, job.node.get("runs-on")).values()
+            scope.env = self.values(job.workflow.node.get("env"), scope)
+            scope.env |= self.values(job.node.get("env"), scope)
             scope.windows = any("windows" in self.text(node, scope).lower() for node in labels)
-            self.steps(job.steps, key, scope)
+            for step in job.steps:
+                self.step(step, f"{key}/{step.index}", scope)
             declared = callee.events["workflow_call"].get("inputs") if callee else None
             if callee and (given := self.inputs(declared, job.node.get("with"), scope)) not in passed:
                 passed.append(given)
                 for inner in callee.jobs.values():
                     self.job(inner, f"{key}/{inner.id}", given)
 
-    def steps(self, steps: list[Step], key: str, outer: _Scope) -> None:
-        for step in steps:
-            scope = replace(outer, env=outer.env | outer.carried)
-            scope.env = scope.env | self.values(step.node.get("env"), scope)
-            listing = self.listings.setdefault(f"{key}/{step.index}", Listing())
-            if new := [name for name in scope.env if name not in listing.env]:
-                listing.env |= {name: word_at(scope.env[name], step.place) for name in new}
-            if step.run:
-                script = self.script(step, scope)
-                if self.complete or may_run_watched(script):
-                    self.add(script, f"{key}/{step.index}", scope)
-            elif step.uses and step.uses[:1] in ".$":
-                folder = posixpath.normpath(f"{WORKSPACE}/{step.uses[2:]}")
-                self.tree.text(f"{folder}/action.yml")
-                self.tree.text(f"{folder}/action.yaml")
-                if action := action_of(self.project, step):
-                    inputs = self.inputs(action.node.get("inputs"), step.node.get("with"), scope)
-                    self.steps(
-                        action.steps, f"{key}/{step.index}", replace(scope, inputs=inputs, action_path=folder)
-                    )
+    def step(self, step: Step, key: str, outer: _Scope) -> None:
+        is_local = bool(step.uses and step.uses[0] in ".$")
+        node = step.node.get("run") if step.run else _script_input(step)
+        if key in self.listings and not (node or is_local):
+            return
+        scope = replace(outer, env=outer.env | outer.carried)
+        scope.env |= self.values(step.node.get("env"), scope)
+        listing = self.listings.setdefault(key, Listing())
+        for name in [name for name in scope.env if name not in listing.env]:
+            listing.env[name] = word_at(scope.env[name], step.place)
+        if node:
+            script = self.script(step, node, scope)
+            if self.complete or may_run_watched(script):
+                scope.carried |= _carried(self.add(script, key))
+            else:
+                self.passed_over.append((script, key))
+        elif is_local:
+            self.action(step, key, scope)
 
-    def script(self, step: Step, scope: _Scope) -> Script:
-        shell, cwd = (self.text(step.run_setting(key), scope) for key in ("shell", "working-directory"))
+    def action(self, step: Step, key: str, scope: _Scope) -> None:
+        folder = posixpath.normpath(f"{WORKSPACE}/{(step.uses or '')[2:]}")
+        for name in ("action.yml", "action.yaml"):
+            self.tree.text(f"{folder}/{name}")
+        if action := action_of(self.project, step):
+            inputs = self.inputs(action.node.get("inputs"), step.node.get("with"), scope)
+            for inner in action.steps:
+                self.step(inner, f"{key}/{inner.index}", replace(scope, inputs=inputs, action_path=folder))
+
+    def script(self, step: Step, node: Node, scope: _Scope) -> Script:
+        settings = map(step.run_setting if step.run else step.input, ("shell", "working-directory"))
+        shell, cwd = (self.text(each, scope) for each in settings)
         env = scope.env | ({"GITHUB_ACTION_PATH": scope.action_path} if scope.action_path else {})
-        text, windows = self.text(step.node.get("run"), scope), scope.windows and not shell
-        return Script(text, step.place, shell * is_known(shell), windows, cwd, env, only_lists=True)
+        shell, windows = shell if is_known(shell) else "", scope.windows and not shell
+        if not step.run:
+            self.guessed.add(step.place)
+        return Script(self.text(node, scope), step.place, shell, windows, cwd, env, only_lists=True)
 
-    def outcome(self, script: Script, key: str) -> Outcome:
-        """Followed once for all the legs that agree on the variables that it can read."""
-        case = (key, script.text, script.shell, script.windows, script.cwd, *script.env)
-        earlier = _outcomes(self.project, self.workflow).setdefault(case, [])
-        for other, outcome in earlier:
-            differing = [name for name, value in script.env.items() if value != other.env[name]]
-            if not differing or not _may_read(self.project, other, outcome, differing):
-                return outcome
-        earlier.append((script, follow(self.project, script, ())))
-        return earlier[-1][1]
-
-    def add(self, script: Script, key: str, scope: _Scope) -> None:
-        listing, listed, outcome = (
-            self.listings[key],
-            self.listed.setdefault(key, set()),
-            self.outcome(script, key),
-        )
+    def add(self, script: Script, key: str) -> Outcome:
+        outcome = follower(self.project).outcome(script)
+        listing, listed = self.listings[key], self.listed.setdefault(key, set())
         if id(outcome) not in listed:
-            listed.add(id(outcome))
-            new = [(command, _identity(command)) for command in outcome.commands]
-            listing.commands += [command for command, identity in new if identity not in listed]
-            listed.update(identity for _, identity in new)
-            listing.problem = listing.problem or outcome.problem
-            self.tree.reads |= {
-                path: stamp
-                for path, stamp in outcome.reads.items()
-                if stamp != "file" or path not in self.tree.reads
-            }
-        endings = [each.env for each in outcome.exits if each.ok]
-        for name in {name for each in endings for name in each}:
-            values = {each.get(name) for each in endings}
-            scope.carried[name] = with_gaps(values.pop() if len(values) == 1 else UNKNOWN, f"${name}")
+            identities = list(map(_identity, outcome.commands))
+            pairs = zip(outcome.commands, identities, strict=True)
+            listing.commands += [command for command, identity in pairs if identity not in listed]
+            listed.update(identities, [id(outcome)])
+            if script.place not in self.guessed:
+                listing.problem = listing.problem or outcome.problem
+            self.has_greenproof = self.has_greenproof or any(map(run_mode, outcome.commands))
+            for path, stamp in outcome.reads.items():
+                if stamp != "file" or path not in self.tree.reads:
+                    self.tree.reads[path] = stamp
+        return outcome
+
+
+def _carried(outcome: Outcome) -> dict[str, str]:
+    """What the script leaves in $GITHUB_ENV."""
+    endings = [each.env for each in outcome.exits if each.ok]
+    values = {name: {each.get(name) for each in endings} for ending in endings for name in ending}
+    return {
+        name: with_gaps(each.pop() if len(each) == 1 else None, f"${name}") for name, each in values.items()
+    }
 
 
 def list_workflow(project: Project, workflow: Workflow, *, complete: bool) -> WorkflowListing:
-    lister = _Lister(project, workflow, complete)
-    for job in workflow.jobs.values():
-        lister.job(job, job.id, None)
-    return WorkflowListing(lister.listings, lister.tree.reads)
+    """Unless it is to be complete, the steps that `may_run_watched` rules out get no commands."""
+    lister = _Lister(project, complete)
+    lister.depends_on(workflow.path)
+    whole = [job.id for job in workflow.jobs.values() if lister.starting_job(job)]
+    return WorkflowListing(lister.listings, whole, lister.tree.reads)

@@ -171,7 +171,8 @@ class Machine:
     def process(self, statement: sh.Statement, state: State, shell: Shell, frame: Frame) -> list[State]:
         """Run in another shell until it ends, and come back to this one."""
         ends = self.run(statement, replace(state, shell=shell), frame)
-        ends = [last for end in ends for last in self.trap("EXIT", end.ending(end.status), frame)]
+        if any(end.shell.traps for end in ends):
+            ends = [last for end in ends for last in self.trap("EXIT", end.ending(end.status), frame)]
         return merge(
             replace(end, shell=state.shell, jump="", levels=0, lost=end.lost * (not end.status))
             for end in ends
@@ -220,7 +221,7 @@ class Machine:
         self, key: Hashable, body: sh.Statement, state: State, work: Callable[[State], list[State]]
     ) -> list[State]:
         """For a list, one pass through a body serves all the paths that differ only in how they came here."""
-        if not self.only_lists:
+        if not self.only_lists or self.effort < 50:  # until then, looking costs more than it saves
             return work(state)
         start, order = replace(state, choices=frozenset()), self.journal.order
         if known := self.passes.get((key, start)):

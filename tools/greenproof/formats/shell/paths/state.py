@@ -43,7 +43,7 @@ _EMPTY: Table[Any] = Table()
 _TELLING = re.compile(r"pytest|unittest|docker|podman|greenproof|--(?:co|live|unguarded|re)|\w:\w")
 
 
-class Shell(Struct, frozen=True, cache_hash=True):
+class Shell(Struct, frozen=True, cache_hash=True, dict=True):
     """What a subshell cannot change in its parent."""
 
     variables: Table[Value]
@@ -58,7 +58,7 @@ class Shell(Struct, frozen=True, cache_hash=True):
     jobs: tuple[int, ...] = ()  # the statuses of background commands
     folders: tuple[str, ...] = ()  # pushd's
 
-    @property
+    @functools.cached_property
     def env(self) -> dict[str, str]:
         return {k: v for k, v in self.variables.items() if k in self.exported and isinstance(v, str)}
 

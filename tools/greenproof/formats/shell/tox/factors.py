@@ -31,13 +31,18 @@ def _alternatives(condition: str) -> list[tuple[set[str], set[str]]]:
     return [({f for f in way if f[:1] != "!"}, {f[1:] for f in way if f[:1] == "!"}) for way in ways]
 
 
+@functools.lru_cache(maxsize=4096)
+def _factors(name: str) -> frozenset[str]:
+    return frozenset(name.split("-"))
+
+
 def fits(condition: str, name: str) -> bool:
     """An unknown part of the name may be any factor, so it fits no condition that bars one."""
-    factors = set(name.split("-"))
+    factors = _factors(name)
     if "*" in condition:
         patterns = [each for way in _alternatives(condition) for each in way[0] | way[1]]
         factors |= {pattern for pattern in patterns if any(name_matches(each, pattern) for each in factors)}
-    return any(
-        needed <= factors and (not barred or (is_known(name) and barred.isdisjoint(factors)))
-        for needed, barred in _alternatives(condition)
-    )
+    for needed, barred in _alternatives(condition):
+        if needed <= factors and (not barred or (is_known(name) and barred.isdisjoint(factors))):
+            return True
+    return False

@@ -38,9 +38,7 @@ def _environment(settings: Settings, name: str) -> _Environment:
         for variable in settings.call.state.shell.env
         if not any(fnmatch.fnmatchcase(variable.upper(), pattern) for pattern in passed)
     }
-    variables |= {
-        variable: settings.variable(variable, name) for variable in settings.written_variables(name)
-    }
+    variables |= {variable: settings.variable(variable, name) for variable in settings.variables_of(name)}
     return _Environment(
         [
             argv
@@ -80,40 +78,50 @@ def _find_settings(call: Call, words: list[str], posargs: list[str]) -> Settings
     raise Unreadable
 
 
-def _labelled(settings: Settings, labels: list[str], every: list[str]) -> list[str]:
+def _labelled(settings: Settings, labels: list[str]) -> list[str]:
     written = settings.sections["tox"].get("labels", [])
     if isinstance(written, list):
         written = {line.partition("=")[0].strip(): names_in(line.partition("=")[2]) for line in written}
     listed = [name for label in labels for name in written.get(label, ())]
-    own = (name for name in every if {*labels} & {*names_in(",".join(settings.values(name, "labels")))})
+    own = (
+        name
+        for name in _every(settings)
+        if {*labels} & {*names_in(",".join(settings.values(name, "labels")))}
+    )
     if not (names := list(dict.fromkeys([*listed, *own]))):
         raise Unreadable
     return names
 
 
+def _listed(settings: Settings) -> list[str]:
+    return names_in(",".join(settings.values("", "envlist")))
+
+
+def _every(settings: Settings) -> list[str]:
+    return [name for name in dict.fromkeys([*_listed(settings), *settings.defined]) if name[:1] != "."]
+
+
+def _by_python(settings: Settings) -> list[list[str]]:
+    """The plugins tox-gh and tox-gh-actions choose by the version of Python."""
+    lines = (settings.sections.get("gh-actions") or settings.sections.get("gh") or {}).get("python", [])
+    conditions, listed = [re.split("[:=]", line)[-1] for line in lines], _listed(settings)
+    return [[name for name in listed if fits(each, name)] or names_in(each) for each in conditions]
+
+
 def _selections(settings: Settings, words: list[str]) -> list[list[str]]:
     """Each list of environments that the call may run."""
-    listed = names_in(",".join(settings.values("", "envlist")))
-    every = [name for name in dict.fromkeys([*listed, *settings.defined]) if not name.startswith(".")]
     if labels := _option(words, "-m"):
-        return [_labelled(settings, labels[-1], every)]
+        return [_labelled(settings, labels[-1])]
     if factors := _option(words, "-f"):
-        if not is_known(condition := ",".join("-".join(use) for use in factors)):
-            return [[name] for name in every]
-        return [[name for name in every if fits(condition, name)] or names_in(condition)]
-    asked = ",".join(use[0] for use in _option(words, "-e")) or settings.call.state.shell.exported_value(
-        "TOXENV"
-    )
-    names = every if asked == "ALL" else names_in(asked)
-    if patterns := [UNKNOWN.sub("*", name) for name in names if not is_known(name)]:
-        known = list(filter(is_known, names))
-        fitting = (name for name in settings.defined if any(name_matches(name, each) for each in patterns))
-        return [names, *([*known, name] for name in fitting)]
-    # The plugins tox-gh and tox-gh-actions choose by the version of Python.
-    by_python = (settings.sections.get("gh-actions") or settings.sections.get("gh") or {}).get("python", [])
-    conditions = [] if names else [re.split("[:=]", line)[-1] for line in by_python]
-    choices = [[name for name in listed if fits(each, name)] or names_in(each) for each in conditions]
-    return choices or [names or listed or ["py"]]
+        condition = ",".join("-".join(use) for use in factors)
+        return [[name for name in _every(settings) if fits(condition, name)] or names_in(condition)]
+    asked = ",".join(use[0] for use in _option(words, "-e"))
+    if not (asked := asked or settings.call.state.shell.exported_value("TOXENV")):
+        return _by_python(settings) or [_listed(settings) or ["py"]]
+    names = _every(settings) if asked == "ALL" else names_in(asked)
+    patterns = [UNKNOWN.sub("*", name) for name in names if not is_known(name)]
+    fitting = (name for pattern in patterns for name in settings.defined if name_matches(name, pattern))
+    return [names, *([*filter(is_known, names), name] for name in fitting)]
 
 
 def _without_skipped(call: Call, words: list[str], names: list[str]) -> list[str]:

@@ -23,8 +23,9 @@ from greenproof.formats.shell.tox.factors import fits, names_in
 Sections = dict[
     str, dict[str, Any]
 ]  # by INI's titles. Keys have no underscores, as tox takes both spellings.
-_CONDITION = re.compile(r"([\w.*!{},-]+(?:, +[\w.*!{},-]+)*) *:(?:\s+|$)")
+_condition = functools.lru_cache(4096)(re.compile(r"([\w.*!{},-]+(?:, +[\w.*!{},-]+)*) *:(?:\s+|$)").match)
 _SUBSTITUTION = re.compile(r"(?<!\\)\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|\[\]")
+_SPECIAL = re.compile(r"[{\[\\]")
 _WORD = r"""(?:[^\s"'\\]|\\.?|"(?:[^"\\]|\\.)*"|'[^']*')+"""
 _QUOTING = re.compile(r"""\\(.)|"((?:[^"\\]|\\.)*)"|'([^']*)'|([^"'\\]+)""")
 _PLATFORMS = {"Windows": "win32", "macOS": "darwin"}
@@ -49,6 +50,7 @@ class Settings:
             for name in names_in(title[8:]) if title.startswith("testenv:") else ():
                 self.defined.setdefault(name, section)
         self._setting: set[str] = set()  # the variables whose `set_env` is being worked out
+        self.variables_of = functools.cache(lambda name: self.written_variables(name) if name else {})
 
     def candidates(self, name: str, key: str) -> list[Any]:
         """The values that are written for the key, nearest first."""
@@ -68,7 +70,9 @@ class Settings:
     def written_variables(self, name: str) -> dict[str, Any]:
         raise NotImplementedError
 
-    def text(self, value: Any, name: str) -> str:
+    def text(self, value: str, name: str) -> str:
+        if not _SPECIAL.search(value):
+            return value
         parts, position = [], 0
         for found in _SUBSTITUTION.finditer(value):
             self.call.machine.spend(1, self.call.frame)
@@ -80,7 +84,7 @@ class Settings:
         """From `set_env`, or else from tox's own environment."""
         if variable not in self._setting:
             self._setting.add(variable)
-            written = self.written_variables(name) if name else {}
+            written = self.variables_of(name)
             value = self.text(written[variable], name) if variable in written else None
             self._setting.remove(variable)
             if value is not None:
@@ -119,6 +123,8 @@ def _read_ini(text: str, _marks: tuple[Mark, ...]) -> Sections:
 
 
 def _unquoted(word: str) -> str:
+    if not any(sign in word for sign in "\"'\\"):
+        return word
     parts = []
     for found in _QUOTING.finditer(word):
         part = cut(word, *found.span(found.lastindex or 0))
@@ -130,13 +136,15 @@ class _Ini(Settings):
     def applying(self, lines: list[str], name: str) -> list[str]:
         """The lines whose conditions the environment meets, with those that end in a backslash joined."""
         platform = _PLATFORMS.get(self.call.state.shell.exported_value("RUNNER_OS"), "linux")
-        chosen, is_dropping = [], False
+        chosen, is_dropping, factors = [], False, f"{name}-{platform}"
         for line in lines:
-            if condition := _CONDITION.match(line) if name else None:
-                is_dropping = not fits(condition[1], f"{name}-{platform}")
+            if condition := _condition(line):
+                is_dropping = not fits(condition[1], factors)
             if not is_dropping:
                 chosen.append(cut(line, condition.end()) if condition else line)
             is_dropping &= line.endswith("\\") and not (chosen and chosen[-1].endswith("\\"))
+        if all(line and line[-1] != "\\" for line in chosen):
+            return chosen
         return pieces(without(join(chosen, "\n"), r"\\(?:\n|$)"), ".+")
 
     def written(self, name: str, key: str) -> list[str]:
