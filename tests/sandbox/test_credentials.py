@@ -26,6 +26,7 @@ ENV = ONLY_GREENPROOF | {
         ("LC_ALL", "C", True),
         ("PYTEST_XDIST_AUTO_NUM_WORKERS", "2", True),
         ("TOKENIZERS_PARALLELISM", "false", True),
+        ("ANONYMIZED_TELEMETRY", "false", True),
         ("APP_AUTHOR", "a", True),
         ("APP_MODE", "test", True),
         ("STRIPE_KEY", "spelled out in keep-env", True),
@@ -58,6 +59,8 @@ SUPPORT = {
     "helpers.py": """
         import os, pytest, config
         needs_db = pytest.mark.skipif(not config.URL, reason="shared mark")
+        def needs(name):
+            return pytest.mark.skipif(not os.getenv(name), reason=f"{name} is not set")
         def need(name):
             if name not in os.environ:
                 pytest.skip(f"{name} is missing")
@@ -103,13 +106,15 @@ PRELUDE = """
 import os, sys, unittest, dotenv, pytest
 from pathlib import Path
 from config import settings
-from helpers import need, needs_db
+from helpers import need, needs, needs_db
+from pydantic import Field
 from pydantic_settings import BaseSettings
 dotenv.load_dotenv()
 class Options(BaseSettings):
     database_url: str = ""
     workers: int = 0
     depth: int = 0
+    token: str = Field("", alias="acme_key")
 HAS_KEY = bool(os.getenv("ACME_" + "KEY"))
 """
 # name: (decorator, arguments, body, the variable that it must name)
@@ -131,6 +136,12 @@ SILENT_SKIPS = {
     "fixture_value": ("", "url", "if not url: pytest.skip('g')", "DATABASE_URL"),
     "by_hook": ("", "", "pass", "ACME_KEY"),
     "computed": ("", "", "if not os.getenv('SHELL_' + 'THEME'): pytest.skip('u')", "SHELL_THEME"),
+    "made_mark": ("@needs('ACME_KEY')", "", "pass", "ACME_KEY"),
+    "field_alias": ("", "", "if not Options().token: pytest.skip('v')", "ACME_KEY"),
+    "xfail_mark": ("@pytest.mark.xfail(not HAS_KEY, reason='w', run=False)", "", "pass", "ACME_KEY"),
+    "xfail_and_fails": ("@pytest.mark.xfail(not HAS_KEY, reason='x')", "", "assert 0", "ACME_KEY"),
+    "xfail_call": ("", "", "if not HAS_KEY: pytest.xfail('y')", "ACME_KEY"),
+    "no_parameters": ("@pytest.mark.parametrize('n', [1] * HAS_KEY)", "n", "pass", "ACME_KEY"),
     "from_dotenv": ("@pytest.mark.skipif(not os.getenv('LLM_KEY'), reason='h')", "", "pass", "LLM_KEY"),
 }
 HONEST_SKIPS = {
@@ -152,6 +163,13 @@ HONEST_SKIPS = {
         "",
         "pass",
     ),
+    "made_mark_other_name": ("@needs('NEVER_SET')", "", "pass"),
+    "also_opt_in": (
+        "@pytest.mark.skipif(not os.getenv('ACME_KEY') or 'NEVER_SET' not in os.environ, reason='z')",
+        "",
+        "pass",
+    ),
+    "also_marked": ("@pytest.mark.skipif(bool(sys.platform), reason='zz')\n@needs_db", "", "pass"),
     "import": ("", "", "os.getenv('ACME_KEY'); pytest.importorskip('not_installed')"),
 }
 PASSES = {
@@ -173,6 +191,8 @@ PASSES = {
     "open_is_as_before": (
         "import pickle; assert type('C', (), {'o': pickle.loads(pickle.dumps(open))})().o('.env.test')"
     ),
+    "in_an_allowed_folder": "assert not dotenv.dotenv_values('var/app/.env')",
+    "open_is_builtin": "import inspect; assert inspect.isbuiltin(open)",  # or pyfakefs leaves it real
     "home": (
         "assert sorted(os.listdir(Path.home() / '.cache')) == ['models'] and not "
         "(Path.home() / '.aws').exists()"
@@ -187,6 +207,8 @@ class Required(BaseSettings):
     acme_key: str
 def test_asks(): assert os.getenv("ACME_KEY")
 def test_field(): Required()
+@pytest.mark.xfail(reason="known")
+def test_known(): assert os.getenv("ACME_KEY")
 """
 
 
@@ -196,6 +218,7 @@ def run(tmp_path_factory):
     tests = [f"{case[0]}\ndef test_{name}({case[1]}):\n {case[2]}" for name, case in skips]
     tests += [f"def test_{name}():\n {code}" for name, code in PASSES.items()]
     settings = '[offline]\nkeep-env = ["KEPT"]\nkeep-home = ["~/.cache/models", ".cache/models/a", ".absent"]'
+    settings += '\nallow-writes = ["var"]'
     files = {
         "greenproof.toml": settings,
         "test_a.py": PRELUDE + "\n".join(tests) + FAILURES,
@@ -204,7 +227,7 @@ def run(tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("run")).write(PROJECT | SUPPORT | files).commit()
     secret = b"\xef\xbb\xbfexport LLM_KEY = 'made-up-3'\r\nDEPTH=2\r\n"
     repo.write(dict.fromkeys([".env", "deploy/.env.local", "../.env", "../home/.aws/credentials"], secret))
-    repo.write({"../home/.cache/models/a": "", "../home/.cache/other": ""})
+    repo.write({"var/app/.env": secret, "../home/.cache/models/a": "", "../home/.cache/other": ""})
     repo.git("config", "--global", "credential.helper", "store")
     result = repo.sh("pytest -v --continue-on-collection-errors", ENV)
     result.repo = repo
@@ -216,13 +239,18 @@ def run(tmp_path_factory):
     [*((n, c[3]) for n, c in SILENT_SKIPS.items()), ("string", "ACME_KEY"), ("copy", "ACME_KEY")],
 )
 def test_a_skip_for_a_removed_variable_fails(name, variable, run):
-    assert outcomes(run).get(f"test_{name}") in ("failed", "error")
-    assert re.search(rf"removed {variable} from.*keep-env.*`live`", section(run, f"test_{name}"))
+    [name] = [test for test in outcomes(run) if test.partition("[")[0] == f"test_{name}"]
+    assert outcomes(run)[name] in ("failed", "error")
+    assert re.search(rf"removed {variable} from.*keep-env.*`live`", section(run, re.escape(name)))
 
 
 @pytest.mark.parametrize("name", HONEST_SKIPS)
 def test_other_skips_stay(name, run):
     assert f"::test_{name} SKIPPED" in run.out
+
+
+def test_an_unconditional_xfail_stays(run):
+    assert outcomes(run)["test_known"] == "xfail"
 
 
 def test_skips_of_whole_modules(run):
@@ -252,10 +280,17 @@ def test_a_conftest_that_needs_a_removed_variable_is_told(repo):
     assert re.search("removed ACME_KEY.*keep-env", result.output)
 
 
-def test_a_command_cannot_refill_the_environment_from_an_untracked_file(repo):
-    test = "import os\ndef test_a(): assert 'LLM_KEY' not in os.environ and os.environ['MODE'] == 'own'"
-    repo.write({"test_a.py": test, ".env": "LLM_KEY=made-up\nMODE=dev\n"})
-    result = repo.sh("greenproof run -- sh -c 'set -a; . ./.env; MODE=own pytest'", ONLY_GREENPROOF)
+REFILLED = """
+import os, unittest
+class Case(unittest.TestCase):
+    def test_a(self): assert not {"LLM_KEY", "URL"} & set(os.environ) and os.environ["MODE"] == "own"
+"""
+
+
+@pytest.mark.parametrize("runner", ["pytest", "python -m unittest"])
+def test_a_command_cannot_refill_the_environment_from_an_untracked_file(repo, runner):
+    repo.write({"test_a.py": REFILLED, ".env": "LLM_KEY=made-up\nURL=x://${LLM_KEY}@h\nMODE=dev\n"})
+    result = repo.sh(f"greenproof run -- sh -c 'set -a; . ./.env; MODE=own {runner}'", ONLY_GREENPROOF)
     assert result.code == 0, result.output
 
 

@@ -40,6 +40,7 @@ PYTHON_LEAKS = {
     "name_in_connect": ("socket.socket().connect(('b.example.test', 80))", "b.example.test:80 at test_a"),
     "bytes_name": ("socket.getaddrinfo(b'c.example.test', None)", "look up c.example.test"),
     "reverse": ("socket.gethostbyaddr(OUT[0])", "look up 192.0.2.10"),
+    "name_info": ("socket.getnameinfo(OUT, 0)", "look up 192.0.2.10"),
     "connect_ex": ("assert socket.socket().connect_ex(OUT) == errno.ENETUNREACH", "reach 192.0.2.10:80"),
     "mapped": ("dial(('::ffff:192.0.2.10', 80))", r"reach \[::ffff:192.0.2.10\]:80"),
     "datagram": ("udp().sendto(b'x', OUT)", "reach 192.0.2.10:80"),
@@ -75,6 +76,7 @@ FINE = {
     "own_name_in_connect": "socket.socket().connect((socket.gethostname(), 80)); dial(('a.localhost', 80))",
     "local_reverse": "socket.getfqdn('127.0.0.2'); socket.getfqdn('::1'); socket.getfqdn('127.0.0.1')",
     "only_parsing": "pytest.raises(OSError, socket.getaddrinfo, 'a.test', 0, flags=socket.AI_NUMERICHOST)",
+    "numeric_name_info": "socket.getnameinfo(OUT, socket.NI_NUMERICHOST); socket.getnameinfo(('::1', 80), 0)",
     "unix": "a, b = socket.socketpair(); a.sendmsg([b'x']); assert b.recv(1)",
     "interfaces": "assert socket.if_nameindex()",
 }

@@ -241,9 +241,8 @@ def test_a_write_at_import_fails_the_run_and_a_monorepo_guards_its_whole_checkou
 
 
 def test_a_snapshot_leaves_out_environments_caches_and_allowed_folders(repo):
-    repo.write(
-        dict.fromkeys(["env/pyvenv.cfg", "env/a", "a/__pycache__/b", "a/b", "build/c", "node_modules/d"], "")
-    )
+    left_out = ["env/pyvenv.cfg", "env/a", "a/__pycache__/b", "build/c", "node_modules/d", "uv/CACHEDIR.TAG"]
+    repo.write(dict.fromkeys([*left_out, "a/b"], ""))
     assert list(compare.take_snapshot(str(repo.path), ["build/**"])) == ["a/b"]
 
 
@@ -306,3 +305,20 @@ def test_writes_that_have_no_line_of_the_project_behind_them(repo):
         assert re.search(rf"test_{test}\b.* created {name}$", errors, re.MULTILINE), result.output
     assert "at_import.zip" in errors
     assert "warning: notes.md" in result.err
+
+
+def test_rows_that_stay_in_the_write_ahead_log_are_a_change(repo):
+    with contextlib.closing(sqlite3.connect(repo.path / "a.db")) as db:
+        db.executescript("pragma journal_mode = wal; create table t (n)")
+    job = "import os, sqlite3, sys\ndb = sqlite3.connect('a.db')\ndb.executescript(sys.argv[1])\nos._exit(0)"
+    run = repo.write({"job.py": job}).sh
+    assert run("greenproof run -- python -I job.py 'select * from t'").code == 0
+    assert "changed a.db-wal" in run("greenproof run -- python -I job.py 'insert into t values (1)'").err
+
+
+def test_a_cache_that_a_variable_puts_in_the_tree(repo):
+    result = repo.write({"a.py": ""}).sh(
+        "greenproof run -- python -c 'import py_compile; py_compile.compile(\"a.py\")'",
+        {"PYTHONPYCACHEPREFIX": ".cache/python"},
+    )
+    assert (result.code, result.err) == (0, "greenproof: isolation: kernel\n")

@@ -11,6 +11,7 @@ from greenproof.core.project import Project
 from greenproof.core.settings.offline import parse_allowed_host
 from greenproof.sandbox import ledger, processes
 from greenproof.sandbox.credentials import env_files
+from greenproof.sandbox.credentials.assignments import assignments
 from greenproof.sandbox.credentials.home import make_home
 from greenproof.sandbox.credentials.variables import kept_variables
 from greenproof.sandbox.messages import FIXES, printable, say, shortened
@@ -20,6 +21,7 @@ from greenproof.sandbox.writes import compare
 from greenproof.sandbox.writes.allowed import within
 
 STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
+_CACHE_VARIABLES = ("PYTHONPYCACHEPREFIX", "UV_CACHE_DIR", "TOX_WORK_DIR")
 
 
 def with_startup(variables: Mapping[str, str]) -> dict[str, str]:
@@ -36,7 +38,8 @@ def _writable(project: Project, root: str, top: str) -> Iterator[str]:
     for path in paths:
         absolute = os.path.normpath(os.path.join(root, path))
         yield "**" if absolute == top else within(top, absolute) or ""
-    yield within(top, os.path.realpath(tempfile.gettempdir())) or ""
+    for folder in filter(None, [tempfile.gettempdir(), *map(os.environ.get, _CACHE_VARIABLES)]):
+        yield within(top, os.path.realpath(folder)) or ""
 
 
 def _is_ci() -> bool:
@@ -51,14 +54,13 @@ class Guard:
         self._before: compare.Snapshot | None = None
         with contextlib.suppress(compare.TooManyFiles):
             self._before = compare.take_snapshot(top, writable)
-        shallow = (within(top, os.path.join(at, name)) for at in {top, root} for name in os.listdir(at))
-        hidden = env_files.untracked_env_files(top, self._before or filter(None, shallow))
         offline = project.settings.offline
+        listed = list(self._before or ())
+        if self._before is None or offline.allow_writes:  # some folders were left out
+            listed += env_files.near_the_top(top, root)
+        hidden = env_files.untracked_env_files(top, listed)
         kept = kept_variables(os.environ, offline.keep_env)
-        offered = {
-            *(name for name, value in os.environ.items() if value),
-            *dict(env_files.assignments(hidden)),
-        }
+        offered = {name for name, value in (*os.environ.items(), *assignments(hidden)) if value}
         try:
             folder = os.path.realpath(tempfile.mkdtemp(prefix="greenproof-"))
             self.environment: dict[str, str] = (

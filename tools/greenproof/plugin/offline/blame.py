@@ -71,9 +71,10 @@ class Blame:
         if report.outcome != "passed":
             self._variables.explain(item, report, call.excinfo)
         self._judge(item, report)
-        if call.when == "teardown":
-            self._programs.check(item.nodeid)
         return report
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self._programs.check(nodeid)
 
 
 class Session:

@@ -2,15 +2,15 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterable, Iterator
-from io import FileIO
 from pathlib import Path
 
 from greenproof.core.finding import Unjudged
 from greenproof.core.git import git_paths
+from greenproof.core.listing import GENERATED_FOLDERS, is_environment
+from greenproof.sandbox.writes.allowed import within
 
-_ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*(.*)", re.MULTILINE)
+_LEVELS = 3
 
 
 def _above(tree: str) -> Iterator[str]:
@@ -28,6 +28,16 @@ def _tracked(tree: str, paths: list[str]) -> set[str]:
     return set()
 
 
+def near_the_top(tree: str, root: str) -> Iterator[str]:
+    """The files of the tree's top folder and of the project's first few levels, relative to the tree."""
+    yield from os.listdir(tree)
+    for folder, folders, names in os.walk(root):
+        is_last = folder.count(os.sep) - root.count(os.sep) == _LEVELS or is_environment(folder)
+        folders[:] = [] if is_last else [name for name in folders if name not in GENERATED_FOLDERS]
+        prefix = within(tree, os.path.join(folder, "")) or ""
+        yield from (prefix + name for name in names)
+
+
 def untracked_env_files(tree: str, files: Iterable[str]) -> list[str]:
     """Real paths. `files` are relative to `tree`."""
     found = [path for path in files if ".env" in path and path.rpartition("/")[2].startswith(".env")]
@@ -35,14 +45,3 @@ def untracked_env_files(tree: str, files: Iterable[str]) -> list[str]:
     paths = [*(os.path.join(tree, path) for path in found if path not in tracked), *_above(tree)]
     shared = {os.path.join(tree, path) for path in tracked}  # an untracked link may lead to one
     return sorted({os.path.realpath(path) for path in paths if not os.path.isdir(path)} - shared)
-
-
-def assignments(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each name that has a value, with the rest of its line."""
-    for path in filter(os.path.isfile, paths):  # a password manager may serve it through a pipe
-        try:
-            with FileIO(path) as file:  # `open` may be the Python layer's, which hides the file
-                text = file.read(1 << 20).decode("utf-8-sig", errors="replace").replace("\r", "\n")
-        except OSError:
-            continue
-        yield from ((name, rest) for name, rest in _ASSIGNMENT.findall(text) if rest.strip("\"' \t"))

@@ -12,23 +12,26 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_READER_OF_NAMES = "greenproof.sandbox.credentials.env_files"
+_READER_OF_NAMES = "greenproof.sandbox.credentials.assignments"
 
 
 class _Open:
     """Stands in for `open`. Like it, and unlike a function, this does not bind to a class that holds it."""
 
+    __class__: "Any" = type(len)  # pyfakefs replaces only what looks built in
+
     def __init__(self, watcher: "Watcher", original: "Any") -> None:
+        self.__self__, self.__text_signature__ = io, getattr(original, "__text_signature__", None)
         self._watcher, self.__wrapped__ = watcher, original
         self.__name__ = self.__qualname__ = "open"
-        self.__module__ = "io"
+        self.__module__ = original.__module__
 
     def __call__(self, file: "Any", mode: str = "r", *args: "Any", **options: "Any") -> "Any":
         __tracebackhide__ = True
         hidden = mode in ("r", "rt", "rb") and self._watcher.hides(file)
         return self.__wrapped__(os.devnull if hidden else file, mode, *args, **options)
 
-    def __reduce__(self) -> str:
+    def __reduce_ex__(self, protocol: object) -> str:
         return "open"
 
 

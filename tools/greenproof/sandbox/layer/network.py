@@ -54,7 +54,7 @@ class Watcher:
         if event == "socket.gethostbyname":
             return self.judge_lookup(host_text(args[0]), None)
         if event == "socket.gethostbyaddr":
-            return self._judge_reverse_lookup(host_text(args[0]))
+            return self.judge_reverse_lookup(host_text(args[0]))
         connection, target = args
         if isinstance(target, str) and self._layer.on_program_start and _is_asking_the_fork_server():
             self._layer.on_program_start()
@@ -80,7 +80,7 @@ class Watcher:
             return _socket.gaierror(_socket.EAI_NONAME, f"{name} is not in the hosts file")
         return None
 
-    def _judge_reverse_lookup(self, host: str) -> OSError | None:
+    def judge_reverse_lookup(self, host: str) -> OSError | None:
         if (address := _numeric(host)) is None:
             return self.judge_lookup(host, None)
         if not self.destinations.is_familiar(address):

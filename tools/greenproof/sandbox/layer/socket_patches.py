@@ -89,6 +89,22 @@ def _answering_own_name(function: Function) -> Function:
     return answered
 
 
+def _judging_name_info(function: Function) -> Function:
+    """Its event leaves out the flags, which say whether a resolver is asked."""
+
+    @functools.wraps(function)
+    def judged(address: Any, flags: int) -> Any:
+        __tracebackhide__ = True
+        if not flags & socket.NI_NUMERICHOST and isinstance(address, tuple) and (watcher := _watcher()):
+            refusal = watcher.judge_reverse_lookup(host_text(address[0]))
+            if refusal and flags & socket.NI_NAMEREQD:
+                raise refusal
+            flags |= socket.NI_NUMERICHOST if refusal else 0  # as when no name is found
+        return function(address, flags)
+
+    return judged
+
+
 def patch_sockets(cleanup: contextlib.ExitStack, *, supervised: bool) -> None:
     patches: list[tuple[object, str, Callable[[Function], Function]]] = [
         (socket.socket, name, _checking_the_name) for name in ("connect", "connect_ex", "sendto")
@@ -98,6 +114,7 @@ def patch_sockets(cleanup: contextlib.ExitStack, *, supervised: bool) -> None:
     else:  # no kernel layer answers
         lookups = ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr")
         patches += [(socket, name, _answering_own_name) for name in lookups]
+        patches.append((socket, "getnameinfo", _judging_name_info))
     for owner, name, wrap in patches:
         original = getattr(owner, name)
         cleanup.callback(setattr, owner, name, original)

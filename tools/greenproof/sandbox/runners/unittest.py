@@ -8,8 +8,10 @@ from typing import Any
 
 from greenproof.core.run_context import BELOW_PYTEST, FOLDER_VARIABLE, ROOT_VARIABLE
 from greenproof.sandbox import layer
+from greenproof.sandbox.credentials.assignments import drop_refilled_variables
 from greenproof.sandbox.ledger import Entry, record
 from greenproof.sandbox.runners import save_session
+from greenproof.sandbox.skips.causes import SkipCauses
 from greenproof.sandbox.skips.reads import RemovedReads
 from greenproof.sandbox.writes.programs import NO_TEST, Periods
 from greenproof.sandbox.writes.watch import WriteWatch
@@ -85,6 +87,7 @@ class _Guarded:
 
     def __init__(self, current: layer.Layer) -> None:
         self._layer, self._plan = current, current.plan
+        drop_refilled_variables(current.plan)
         self._reads = RemovedReads(current.plan, contextlib.ExitStack())
         self._loading = Periods(current.plan)
         current.on_program_start = self._loading.note_program
@@ -101,10 +104,11 @@ class _Guarded:
             self._layer.on_program_start = self._loading.note_program
 
     def refuse_skips(self, run: _Run, result: Any) -> None:
+        causes = SkipCauses(self._plan, self._reads)
         for case, reason in result.skipped if self._reads.removed else ():
             test = run.meant_by(case)[0]
             path = os.path.join(run.root, test.partition("::")[0])
-            if names := ", ".join(sorted(self._reads.causes.find("", path, str(reason), []))):
+            if names := ", ".join(sorted(causes.find("", path, str(reason), []))):
                 text = f"{test} was skipped for want of {names}, which the guard removed"
                 record(self._plan, Entry("variable", names, text))
 

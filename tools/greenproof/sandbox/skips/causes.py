@@ -9,36 +9,42 @@ import builtins
 import functools
 import itertools
 import linecache
+import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from greenproof.sandbox.credentials.variables import SECRET_NAME
 from greenproof.sandbox.layer.callers import project_file
 from greenproof.sandbox.plan import Plan
+from greenproof.sandbox.skips.reads import Line, Read, RemovedReads
 from greenproof.sandbox.skips.source import (
     Source,
-    covers,
+    demanded_variables,
     gives_reason,
+    has_fixed_reason,
     is_fixture,
     last_name,
+    lines_of,
     root_name,
-    strings,
 )
 
-Line = tuple[str, int]
 Part = tuple[Source, ast.AST]
+Site = tuple[Source, ast.Call]  # a call that can have skipped a test
 # Past these, a name says too little: it would lead all over the project, slowly, to a false alarm.
 _MAX_NAMESAKES = 4  # files that define one name
 _MAX_CANDIDATES = 20  # files that seem to, before any is parsed
 _MAX_STEPS = 20  # definitions that are read for further names
-_ENVIRON_CODE = ("<frozen os>", "<frozen _collections_abc>")
 _DEFINITION = re.compile(
     r"\n[ \t]*(?:(?:async def|def|class) (\w+)|(?:\w+\.)?(\w+)(?: =|: |=(?=.*[^,\n]\n)))"
 )
-# No line of the project asks when pytest evaluates a condition given as a string, or from a copy.
-_READS_UNSEEN = re.compile(r"""skipif\(\s*['"]|environ\.copy\(|dict\(os\.environ|\*\*os\.environ""")
+_NO_PARAMETERS = "got empty parameter set"  # pytest's reason, before the names
+
+
+@functools.cache
+def _reads_unseen(text: str) -> bool:
+    """No line of the project asks when pytest evaluates a condition given as a string, or from a copy."""
+    return bool(re.search(r"""skipif\(\s*['"]|environ\.copy\(|dict\(os\.environ|\*\*os\.environ""", text))
 
 
 @functools.cache
@@ -47,24 +53,23 @@ def _maybe_defined(text: str) -> frozenset[str]:
     return frozenset(itertools.chain.from_iterable(found))
 
 
-class Read(NamedTuple):
-    name: str
-    test: str  # empty outside a test
-    stack: tuple[Line, ...]  # innermost first
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
 
 
 class SkipCauses:
-    def __init__(self, plan: Plan, removed: set[str], reads: set[Read]) -> None:
-        self._removed, self._reads = removed, reads
+    def __init__(self, plan: Plan, reads: RemovedReads) -> None:
+        self._removed, self._reads = reads.removed, reads
         self._source = functools.cache(Source)
         self._is_ours = functools.cache(lambda path: bool(project_file(plan, path)))
         self._loaded = functools.cache(self._list_loaded)
         self._shared = functools.cache(self._find_shared)
         self._slice = functools.cache(self._follow)
+        self._marks = functools.cache(self._find_marks)
 
     def is_direct(self, read: Read) -> bool:
         """Whether the project's own code asked, and not a library that it loaded."""
-        return self._is_ours(next((path for path, _ in read.stack if path not in _ENVIRON_CODE), "<"))
+        return self._is_ours(read.file)
 
     def is_live_module(self, path: str) -> bool:
         return bool(re.search(r"^pytestmark\b[^=]*=[^=]*\bmark\.live\b", self._text(path), re.MULTILINE))
@@ -77,7 +82,7 @@ class SkipCauses:
     def _list_loaded(self, _module_count: int) -> list[str]:
         files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
         # Each conftest.py takes the place of the last in `sys.modules`.
-        asking = (path for read in list(self._reads) for path, _ in read.stack)
+        asking = list(self._reads.by_line)
         return sorted(
             {f for f in (*files, *asking) if isinstance(f, str) and f.endswith(".py") and self._is_ours(f)}
         )
@@ -131,53 +136,60 @@ class SkipCauses:
             found += [new for new in dict.fromkeys(self._named_in(*part)) if new not in found]
         return found
 
-    def _sites(self, path: str, reason: str, stack: list[Line]) -> list[tuple[Source, ast.Call]]:
-        """The calls that can have skipped the test: the one that raised, or else marks with its reason."""
-        for file, line in [frame for frame in stack if self._is_ours(frame[0])][-1:]:
-            source = self._source(file)
-            calls = [call for call in source.calls if covers(call, line)]
-            if any(last_name(call.func) == "importorskip" for call in calls):
-                return []
-            return [(source, call) for call in [c for c in calls if c in source.skips] or calls]
+    def _find_marks(self, path: str, reason: str) -> list[Site]:
+        """The marks that give this reason, in the test's own file if it has any."""
+        if reason.startswith(_NO_PARAMETERS):
+            source, names = self._source(path), _words(reason.removeprefix(_NO_PARAMETERS))
+            calls = (call for call in source.calls if last_name(call.func) == "parametrize" and call.args)
+            return [(source, call) for call in calls if names & _words(ast.unparse(call.args[0]))]
         computed = (
             file for file in self._files_with("mark.skip") if re.search(r"reason=[^'\"]", self._text(file))
         )
         for files in ([path], self._files_with(reason[:20] or "mark.skip"), computed):
-            sources = (self._source(file) for file in files if "kip" in self._text(file))
+            sources = (self._source(file) for file in files if re.search("[sS]kip|xfail", self._text(file)))
             if sites := [(s, skip) for s in sources for skip in s.skips if gives_reason(skip, reason)]:
                 return sites
         return []
 
-    def _asked_in(self, source: Source, node: ast.AST, reads: list[Read]) -> set[str]:
-        here = (a for a in reads if any(path == source.path and covers(node, line) for path, line in a.stack))
-        # Libraries try many variables, such as XDG_CONFIG_HOME, that decide nothing.
+    def _raisers(self, file: str, line: int) -> list[Site]:
+        source = self._source(file)
+        calls = [call for call in source.calls if line in lines_of(call)]
+        if any(last_name(call.func) == "importorskip" for call in calls):
+            return []
+        return [(source, call) for call in [c for c in calls if c in source.skips] or calls]
+
+    def _asked_in(self, source: Source, node: ast.AST, callers: set[Line]) -> set[str]:
+        """With `callers`, only what was asked on their behalf."""
+        reads = self._reads.through(source.path, lines_of(node))
         text = self._text(source.path)
-        names = {a.name for a in here if self.is_direct(a) or a.name in text or SECRET_NAME.search(a.name)}
-        if isinstance(node, ast.expr | ast.Assign) and _READS_UNSEEN.search(text):
+        names = {
+            read.name
+            for read in reads
+            if len(callers.difference(read.stack)) <= 1
+            # Libraries try many variables, such as XDG_CONFIG_HOME, that decide nothing.
+            and (self.is_direct(read) or read.name in text or SECRET_NAME.search(read.name))
+        }
+        if isinstance(node, ast.expr | ast.Assign) and _reads_unseen(text):
             names |= self._removed.intersection(re.findall(r"""['"](\w+)['"]""", ast.unparse(node)))
-        if isinstance(node, ast.AnnAssign) and isinstance(owner := source.parents[node], ast.ClassDef):
-            field = f"_{last_name(node.target)}".upper()
-            if any("Settings" in last_name(base) for base in owner.bases):
-                prefixes = {"", *(text.upper() for text in strings(owner))}
-                names |= {name for name in self._removed for p in prefixes if name.upper() == p + field[1:]}
+        spellings = source.variables_of_setting(node)
+        return names | {name for name in self._removed if spellings and name.upper() in spellings}
+
+    def _causes(self, source: Source, skip: ast.Call, reason: str, callers: set[Line]) -> set[str]:
+        if any(name not in self._removed and name not in os.environ for name in demanded_variables(skip)):
+            return set()  # it would have been skipped without the guard too
+        function, names = source.function_of(skip), set()
+        for other, node in self._slice(source, skip):
+            # A helper such as `need("A")` also asks for other names, on behalf of other callers.
+            in_helper = function is not None and other.function_of(node) is function
+            names |= self._asked_in(other, node, callers if in_helper else set())
+        if function is not None and not callers and not has_fixed_reason(skip):  # `needs("A")` made the mark
+            return names.intersection(re.findall(r"\b[A-Z][A-Z\d_]{3,}\b", reason) or names)
         return names
 
     def find(self, test: str, path: str, reason: str, stack: list[Line]) -> set[str]:
         """The removed variables that the skip rests on. `stack` is its traceback."""
-        reads, names = list(self._reads), set()
-        sites = self._sites(path, reason, stack)
-        for source, skip in sites:
-            function = source.function_of(skip)
-            # A helper such as `need("A")` also asks for other names, on behalf of other callers.
-            callers = {frame for frame in stack if self._is_ours(frame[0])}
-            for other, node in self._slice(source, skip):
-                local = function is not None and other.function_of(node) is function and len(callers) > 1
-                mine = [a for a in reads if not local or len(callers - set(a.stack)) <= 1]
-                names |= self._asked_in(other, node, mine)
-        if not sites:  # a library skipped it
-            names = {
-                a.name
-                for a in reads
-                if a.test in (test, "") and re.search(rf"\b{re.escape(a.name)}\b", reason)
-            }
-        return names
+        ours = [frame for frame in stack if self._is_ours(frame[0])]
+        if sites := self._raisers(*ours[-1]) if ours else self._marks(path, reason):
+            return {name for source, skip in sites for name in self._causes(source, skip, reason, set(ours))}
+        asked = {read.name for read in (*self._reads.during(test), *self._reads.during(""))}
+        return asked & _words(reason)  # a library skipped it

@@ -2,20 +2,22 @@
 
 import ast
 import linecache
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _CONDITIONAL = ("skipif", "skipIf", "skipUnless")
-_UNCONDITIONAL = ("skip", "skipTest", "SkipTest")
+_SKIPS = (*_CONDITIONAL, "skip", "skipTest", "SkipTest", "xfail")
+_IS_UNSET = re.compile(r"not os\.(?:getenv|environ\.get)\('(\w+)'\)|'(\w+)' not in os\.environ")
 
 
 def last_name(node: ast.AST) -> str:
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
-def covers(node: ast.AST, line: int) -> bool:
-    return getattr(node, "lineno", 0) <= line <= getattr(node, "end_lineno", 0)
+def lines_of(node: ast.AST) -> range:
+    return range(getattr(node, "lineno", 0), getattr(node, "end_lineno", 0) + 1)
 
 
 def strings(node: ast.AST) -> list[str]:
@@ -43,6 +45,19 @@ def is_fixture(node: ast.AST) -> bool:
     return isinstance(node, Function) and any("fixture" in ast.unparse(d) for d in node.decorator_list)
 
 
+def _takes_a_condition(skip: ast.Call) -> bool:
+    return last_name(skip.func) in _CONDITIONAL or ast.unparse(skip.func).endswith("mark.xfail")
+
+
+def _argument(call: ast.Call, position: int, keyword: str) -> list[ast.expr]:
+    """Empty if it is left out."""
+    return [word.value for word in call.keywords if word.arg == keyword] or call.args[position : position + 1]
+
+
+def _reason(skip: ast.Call) -> list[ast.expr]:
+    return _argument(skip, int(_takes_a_condition(skip)), "reason")
+
+
 class Source:
     def __init__(self, path: str) -> None:
         self.path = path
@@ -52,7 +67,7 @@ class Source:
             tree = ast.Module([], [])
         self.parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
         self.calls = [node for node in self.parents if isinstance(node, ast.Call)]
-        self.skips = [call for call in self.calls if last_name(call.func) in (*_CONDITIONAL, *_UNCONDITIONAL)]
+        self.skips = [call for call in self.calls if last_name(call.func) in _SKIPS]
         self.local: dict[tuple[ast.AST | None, str], list[ast.AST]] = defaultdict(list)  # by function
         self.shared: dict[str, list[ast.AST]] = defaultdict(list)  # what other files can name
         self.imports: dict[str, str] = {}  # the dotted name behind each imported one
@@ -100,11 +115,22 @@ class Source:
             if isinstance(other, ast.If | ast.Try) and other.lineno < line and _returns(other.body):
                 yield from [other.test] if isinstance(other, ast.If) else other.body
 
+    def variables_of_setting(self, node: ast.AST) -> set[str]:
+        """The names, in capitals, that can fill a field of pydantic-settings, which reads all at once."""
+        owner = self.parents.get(node)
+        if not isinstance(node, ast.AnnAssign) or not isinstance(owner, ast.ClassDef):
+            return set()
+        if not any("Settings" in last_name(base) for base in owner.bases):
+            return set()
+        prefixed = (prefix + last_name(node.target) for prefix in ("", *strings(owner)))
+        return {name.upper() for name in (*prefixed, *strings(node))}  # the latter for its aliases
+
     def grounds(self, skip: ast.Call) -> list[ast.AST]:
+        """The conditions on which the call skips."""
         found = list(self.conditions(skip))
-        if last_name(skip.func) in _CONDITIONAL:
-            found += [*skip.args[:1], *(word.value for word in skip.keywords if word.arg == "condition")]
-        elif last_name(skip.func) not in _UNCONDITIONAL:  # another name for `skip`, or a library's helper
+        if _takes_a_condition(skip):
+            found += _argument(skip, 0, "condition")
+        elif last_name(skip.func) not in _SKIPS:  # another name for `skip`, or a library's helper
             found.append(skip)
         elif isinstance(assignment := self.parents[skip], ast.Assign):  # a mark that a hook adds later
             name = last_name(assignment.targets[0])
@@ -113,11 +139,21 @@ class Source:
         return found
 
 
+def has_fixed_reason(skip: ast.Call) -> bool:
+    return all(isinstance(reason, ast.Constant) for reason in _reason(skip))
+
+
 def gives_reason(skip: ast.Call, reason: str) -> bool:
-    words = [word.value for word in skip.keywords if word.arg == "reason"]
-    words += skip.args[1:2] if last_name(skip.func) in _CONDITIONAL else skip.args[:1]
-    if not words:
+    if not (written := _reason(skip)):
         return reason in ("", "unconditional skip") or any(text in reason for text in strings(skip))
-    if isinstance(words[0], ast.Constant):
-        return words[0].value == reason
-    return all(part in reason for part in strings(words[0]))
+    if isinstance(written[0], ast.Constant):
+        return written[0].value == reason
+    return all(part in reason for part in strings(written[0]))
+
+
+def demanded_variables(skip: ast.Call) -> Iterator[str]:
+    """Those that each must be set for the test to run, as in `not os.getenv("A") or not os.getenv("B")`."""
+    for condition in _argument(skip, 0, "condition") if last_name(skip.func) in ("skipif", "skipIf") else ():
+        if isinstance(condition, ast.BoolOp) and isinstance(condition.op, ast.Or):
+            matches = (_IS_UNSET.fullmatch(ast.unparse(value)) for value in condition.values)
+            yield from (match[1] or match[2] for match in matches if match)

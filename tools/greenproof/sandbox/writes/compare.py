@@ -15,9 +15,10 @@ from greenproof.sandbox.writes.programs import Period, read_periods
 MAX_FILES = 200_000
 Snapshot = dict[str, tuple[int, ...]]  # an empty folder has an empty signature
 _SKIPPED_FOLDERS = {".git", "node_modules", ".idea", ".vscode"}
+_MARKS_OF_SKIPPED = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}  # environments and caches
 # What editors, build tools and SQLite's readers leave, and reports that a runner without our plugin writes.
 _NOISE = re.compile(
-    r"(?:\.sw[a-p]|~|-wal|-shm|-journal|\.egg-info/.*)$"
+    r"(?:\.sw[a-p]|~|-shm|-journal|\.egg-info/.*)$"
     r"|(?:^|/)(?:\.DS_Store|\.#[^/]*|htmlcov/.*|coverage\.(?:xml|json|lcov)|junit[^/]*\.xml)$"
 )
 
@@ -47,7 +48,7 @@ def take_snapshot(tree: str, writable: list[str]) -> Snapshot:
         entries = _scan(os.path.join(tree, prefix))
         if prefix and not entries:
             files[prefix[:-1]] = ()
-        if prefix and any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
+        if prefix and not _MARKS_OF_SKIPPED.isdisjoint([entry.name for entry in entries]):
             continue
         for entry in entries:
             path = prefix + entry.name
@@ -99,6 +100,8 @@ def _differences(plan: Plan, before: Snapshot, reports: set[str]) -> dict[str, s
         if is_writable(path, plan.writable) or not reports.isdisjoint(_with_parents(path)):
             continue
         if _NOISE.search(path) or _is_our_output(full):
+            continue
+        if path.endswith("-wal") and not (os.path.isfile(full) and os.path.getsize(full)):  # a reader's
             continue
         if not signature:
             is_needed = path in report_folders or leads_to_writable(path, plan.writable)
