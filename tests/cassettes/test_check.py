@@ -193,9 +193,13 @@ def test_bad_json(repo, text, said):
         ("formats.cassettes.compression.MAX_UNPACKED_BYTES", gz(bytes(100_000)), "gzip"),
         ("formats.cassettes.compression.MAX_UNPACKED_BYTES", zstandard.compress(bytes(100_000)), "zstd"),
         ("formats.cassettes.compression.MAX_UNPACKED_BYTES", brotli.compress(bytes(100_000)), "br"),
-        ("guards.cassettes.budget.MAX_DECODED_BYTES", gz("word " * 100), "gzip"),
-        ("guards.cassettes.budget.MAX_STEPS", json.dumps([f"line\nnumber {i}" for i in range(200)]), ""),
-        ("guards.cassettes.budget.MAX_STEPS", f"{EMAIL} " * 200, ""),
+        ("guards.cassettes.search.budget.MAX_DECODED_BYTES", gz("word " * 100), "gzip"),
+        (
+            "guards.cassettes.search.budget.MAX_STEPS",
+            json.dumps([f"line\nnumber {i}" for i in range(200)]),
+            "",
+        ),
+        ("guards.cassettes.search.budget.MAX_STEPS", f"{EMAIL} " * 200, ""),
     ],
     ids=lambda value: str(value)[-12:],
 )

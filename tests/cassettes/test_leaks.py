@@ -70,6 +70,10 @@ LEAKS = {
     "header lines": (own(raw_headers=f"Accept: */*\r\nX-Auth: {OPAQUE}\r\n"), "under `x-auth`"),
     "flat layout": ([{"request_headers": {"X-Auth": OPAQUE}}], "entry 1 > header"),
     "second cookie": (tape(request={"Cookie": f"a=REDACTED; b={OPAQUE}"}), "a cookie"),
+    "beside a load balancer's cookie": (
+        tape(request={"Cookie": f"AWSALB=a1b2c3d4e5; b={OPAQUE}"}),
+        "a cookie",
+    ),
     "joined cookies": (
         tape(
             response={"Set-Cookie": f"a=; Expires=Wed, 21 Oct 2026 07:28:00 GMT; Secure, b={OPAQUE}; Path=/"}
@@ -166,6 +170,11 @@ LEAKS = {
     "Bedrock": (tape(bedrock(SAID)), "AWS event stream > streamed bytes > base64 > streamed text"),
     "SageMaker": (tape(aws_frames(cut(sse(deltas(SAID)), 33))), "AWS event stream > SSE content"),
     "address": (tape({"text": f"Write to\n{EMAIL}."}), "an e-mail address"),
+    "address at a university": (
+        tape({"text": f"University of Somewhere\n{EMAIL}\nAbstract art"}),
+        "an e-mail",
+    ),
+    "address over an abstract": (tape({"text": f"From: {EMAIL}\nAbstract\nWe show"}), "an e-mail address"),
     "address in a query": (tape(uri=f"{URL}?{urlencode({'to': EMAIL})}"), "URL > percent-encoding"),
     "address in a stream": (tape(sse(deltas(f"Mail {EMAIL} now", 3))), "an e-mail address"),
     "phone": (tape({"text": f"Call {PHONE} today"}), "a phone number"),
@@ -292,3 +301,23 @@ def test_a_clean_cassette_passes_and_is_left_alone(name):
     for path, data in spellings(CLEAN[name]):
         assert judge_file(path, data, ()).findings == []
         assert scrub(path, data, (), []).data is data
+
+
+BYLINE = f"A Title\n\nAn Author\nUniversity of Somewhere\n{EMAIL}\n\n"
+HARMLESS = {
+    "load balancer": tape(
+        response={"Set-Cookie": f"AWSALB={OPAQUE}; Path=/"}, request={"Cookie": "SERVERID=w3|Zx"}
+    ),
+    "byline": tape({"markdown": BYLINE + "## Abstract\n\nWe show"}),
+}
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_a_harmless_value_passes_and_keeps_the_files_baseline_entry(name):
+    data = dump(HARMLESS[name])
+    verdict = judge_file(PATH, data, ())
+    assert (verdict.findings, scrub(PATH, data, (), []).data) == ([], data)
+    leaky = data + f"# {TOKEN}\n".encode()
+    scrubbed = scrub(PATH, leaky, (), []).data
+    assert judge_file(PATH, leaky, ()).identity == judge_file(PATH, scrubbed, ()).sha256
+    assert verdict.identity != verdict.sha256

@@ -11,7 +11,7 @@ from greenproof.core.files import decode
 from greenproof.core.finding import Finding, Place, Unjudged
 from greenproof.formats.cassettes.document import Document
 from greenproof.formats.cassettes.tree import Node
-from greenproof.guards.cassettes.leak import shown
+from greenproof.guards.cassettes.search.leak import shown
 
 _JSON_LITERAL = re.compile(r"true|false|-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _MOST_FINDINGS = 20

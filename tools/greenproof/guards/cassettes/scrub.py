@@ -6,9 +6,9 @@ from urllib.parse import parse_qsl
 from greenproof.core.finding import Place, Unjudged
 from greenproof.formats.placeholders import is_opaque
 from greenproof.guards.cassettes import SECRET
-from greenproof.guards.cassettes.examine import Examined, examine
-from greenproof.guards.cassettes.leak import shown
-from greenproof.guards.cassettes.scanner import Scanner
+from greenproof.guards.cassettes.search.examine import Examined, examine
+from greenproof.guards.cassettes.search.leak import shown
+from greenproof.guards.cassettes.search.scanner import Scanner
 
 _MOST_PASSES = 6
 
@@ -52,7 +52,7 @@ def scrub(path: str, data: bytes, allowed: tuple[str, ...], ignored: list[str]) 
     for _ in range(_MOST_PASSES):
         echoes = [secret for secret in secrets if is_opaque(secret)]
         examined = examine(path, data, allowed, Scanner(ignored, echoes))
-        if not examined.leaks:
+        if not (examined.leaks if replaced else examined.reported):
             return Scrubbed(data, replaced, bool(secrets), list(dict.fromkeys(advice)))
         secrets |= {leak.value for leak, _ in examined.leaks if leak.rule == SECRET}
         data, replaced = examined.scrubbed, replaced + len(examined.leaks)

@@ -24,13 +24,13 @@ _FIXES = {
 
 
 def judge_file(path: str, data: bytes, allowed: tuple[str, ...], *schemas: tuple[str, bytes]) -> Verdict:
-    from greenproof.guards.cassettes.examine import examine
-    from greenproof.guards.cassettes.scanner import Scanner
+    from greenproof.guards.cassettes.search.examine import examine
+    from greenproof.guards.cassettes.search.scanner import Scanner
 
     examined = examine(path, data, allowed, Scanner())
     # One finding for each value, and one for each header whatever its values.
     causes: dict[object, list[tuple[str, str, tuple[str, ...], Place]]] = defaultdict(list)
-    for (rule, what, way, value), place in sorted(examined.leaks, key=lambda found: found[1].line):
+    for (rule, what, way, value, _), place in sorted(examined.reported, key=lambda found: found[1].line):
         in_header = len(way) == 2 and way[1].startswith(("header", "cookies"))
         causes[(rule, what, way[1]) if in_header and rule != PERSONAL else (rule, value)].append(
             (rule, what, way, place)

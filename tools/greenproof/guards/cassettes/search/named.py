@@ -10,8 +10,8 @@ from greenproof.formats.cassettes.encodings import STRING_CONTENT, unescape
 from greenproof.formats.placeholders import is_opaque, is_placeholder, without_scheme
 from greenproof.formats.secrets import Span, shape_of
 from greenproof.guards.cassettes import PERSONAL, SECRET
-from greenproof.guards.cassettes.leak import Hit, shown
-from greenproof.guards.cassettes.personal import is_phone
+from greenproof.guards.cassettes.search.leak import Hit, shown
+from greenproof.guards.cassettes.search.personal import is_phone
 
 Kind = Literal["password", "credential", "token", "parameter", "phone"]
 Context = Literal["field", "query", "prose"]

@@ -12,6 +12,9 @@ class Hit(NamedTuple):
     end: int
     rule: str
     what: str
+    # Never reported, and no reason to scrub a file. It is replaced along with what is, and that must stay
+    # so: baselines know a cassette by its hash once scrubbed.
+    is_harmless: bool = False
 
 
 class Leak(NamedTuple):
@@ -21,6 +24,7 @@ class Leak(NamedTuple):
     what: str
     way: tuple[str, ...]
     value: bytes
+    is_harmless: bool
 
 
 @functools.lru_cache(maxsize=4096)

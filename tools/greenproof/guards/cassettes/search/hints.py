@@ -6,8 +6,8 @@ from typing import Any
 from greenproof.formats.cassettes import encodings
 from greenproof.formats.cassettes.streams import STREAM_HINT
 from greenproof.formats.secrets import ANY_SHAPE, byte_options, linear
-from greenproof.guards.cassettes import personal
-from greenproof.guards.cassettes.named import NAMED_HINT
+from greenproof.guards.cassettes.search import personal
+from greenproof.guards.cassettes.search.named import NAMED_HINT
 
 HINTS = {
     "always": "",

@@ -9,14 +9,15 @@ from greenproof.formats.cassettes import compression
 from greenproof.formats.cassettes.changes import changed
 from greenproof.formats.cassettes.document import Document, read_document, scalar_bytes
 from greenproof.formats.cassettes.encodings import as_bytes, as_text, is_text
-from greenproof.formats.cassettes.layout import Layout, Value
+from greenproof.formats.cassettes.roles import Layout, Value
 from greenproof.formats.cassettes.streams import lists_pieces
 from greenproof.formats.cassettes.tree import BINARY, TOO_DEEP, Node
-from greenproof.guards.cassettes import PERSONAL, headers
-from greenproof.guards.cassettes.leak import Hit, Leak, shown
-from greenproof.guards.cassettes.named import judge_named, kind_of
-from greenproof.guards.cassettes.personal import is_card
-from greenproof.guards.cassettes.scanner import Scanner, Way
+from greenproof.guards.cassettes import PERSONAL
+from greenproof.guards.cassettes.search import headers
+from greenproof.guards.cassettes.search.leak import Hit, Leak, shown
+from greenproof.guards.cassettes.search.named import judge_named, kind_of
+from greenproof.guards.cassettes.search.personal import is_card
+from greenproof.guards.cassettes.search.scanner import Scanner, Way
 
 _STEPS = {"url": "URL", "cookie": "cookies", "header lines": "headers", "key": "a key"}
 
@@ -26,6 +27,10 @@ class Examined(NamedTuple):
     scrubbed: bytes
     document: Document | None = None
     urls: tuple[tuple[bytes, bytes], ...] = ()  # of requests, before and after
+
+    @property
+    def reported(self) -> list[tuple[Leak, Place]]:
+        return [(leak, place) for leak, place in self.leaks if not leak.is_harmless]
 
 
 def _way(value: Value) -> Way:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from greenproof.formats.placeholders import is_opaque
 from greenproof.formats.secrets import Span
 from greenproof.guards.cassettes import PERSONAL, SECRET
-from greenproof.guards.cassettes.leak import Hit
+from greenproof.guards.cassettes.search.leak import Hit
 
 EMAIL = r"[[:alnum:]][\w.+-]*@(?:[[:alnum:]][[:alnum:]-]*\.)+(?:[a-z]{2,}|[A-Z]{2,})"
 PHONE = r"\+[1-9](?:[ .()-]{0,2}\d){8,14}|(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[.-])\d{3}[.-]\d{4}"
@@ -52,6 +52,9 @@ _LABEL = re.compile(rb"([\w-]*)[\"']?\s*[:=]\s*(?:\[[\s\d\",]*|[\"'])?$")
 _NUMBER_LABEL = re.compile(
     r"(?i:\b|_)ids?$|[a-z]Ids?$|(?i:seed|time|stamp|hash|nonce|cursor|token|_at$|^id$)"
 )
+_BYLINE_BYTES = 1500
+_INSTITUTION = re.compile(rb"Universi[td]|Institut|Research|Laborator|Department|College")
+_ABSTRACT = re.compile(rb"\n[ #*]*+(?:Abstract|ABSTRACT)[ *]*+(?:\r?\n|\xe2\x80\x94)")
 _CARD_LABEL = re.compile(r"(?i)card|\bpan\b|^cc|number")
 
 
@@ -77,6 +80,12 @@ def is_card(value: bytes, label: str = "", quoted: bool = True) -> bool:
     return sum(number // 10 + number % 10 for number in weighted) % 10 == 0
 
 
+def _is_in_byline(view: bytes, start: int, end: int) -> bool:
+    """A paper prints its authors' addresses between their institutions and its abstract."""
+    has_institution = _INSTITUTION.search(view, max(0, start - _BYLINE_BYTES), start)
+    return bool(has_institution and _ABSTRACT.search(view, end, end + _BYLINE_BYTES))
+
+
 def find_emails(view: bytes, spans: Iterable[Span]) -> Iterator[Hit]:
     for start, end in spans:
         start += view[start - 1 : start + 1] in (b"\\n", b"\\t", b"\\r")
@@ -92,7 +101,7 @@ def find_emails(view: bytes, spans: Iterable[Span]) -> Iterator[Hit]:
             or _NOBODYS_DOMAIN.search(domain.lower())
             or _NOBODYS_MAILBOX.fullmatch(mailbox.lower())
         ):
-            yield Hit(start, end, PERSONAL, "an e-mail address")
+            yield Hit(start, end, PERSONAL, "an e-mail address", _is_in_byline(view, start, end))
 
 
 def _stands_alone(view: bytes, start: int, end: int) -> bool:

@@ -11,11 +11,12 @@ from greenproof.formats.cassettes.encodings import Layer, escape, from_base64, i
 from greenproof.formats.cassettes.event_stream import Frame, read_frames, starts_frame
 from greenproof.formats.cassettes.streams import find_streams
 from greenproof.formats.secrets import Span, find_tokens, spans_of
-from greenproof.guards.cassettes import PERSONAL, SECRET, personal
-from greenproof.guards.cassettes.budget import MAX_LAYERS, STEPS_PER_LEAK, Budget
-from greenproof.guards.cassettes.hints import HINTS, has_no_hint, hints_in
-from greenproof.guards.cassettes.leak import Hit, Leak
-from greenproof.guards.cassettes.named import find_named
+from greenproof.guards.cassettes import PERSONAL, SECRET
+from greenproof.guards.cassettes.search import personal
+from greenproof.guards.cassettes.search.budget import MAX_LAYERS, STEPS_PER_LEAK, Budget
+from greenproof.guards.cassettes.search.hints import HINTS, has_no_hint, hints_in
+from greenproof.guards.cassettes.search.leak import Hit, Leak
+from greenproof.guards.cassettes.search.named import find_named
 
 _SEARCHES = ("token", "named", "always", "percent", "base64", "email", "phone", "card")  # by precedence
 _PERSONAL = {"email": personal.find_emails, "phone": personal.find_phones, "card": personal.find_cards}
@@ -80,9 +81,9 @@ class Scanner:
 
     def replaced(self, data: bytes, hits: Iterable[Hit], way: Way) -> list[Change]:
         changes = []
-        for start, end, rule, what in hits:
+        for start, end, rule, what, is_harmless in hits:
             if rule not in self._ignored and not (way.in_media and rule == PERSONAL):
-                self.leaks.append(Leak(rule, what, way.steps, value := data[start:end]))
+                self.leaks.append(Leak(rule, what, way.steps, value := data[start:end], is_harmless))
                 changes.append(Change(start, end, self._stand_in(value, what, way)))
                 self._budget.spend(STEPS_PER_LEAK)
         return changes

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from greenproof.formats.placeholders import is_opaque, is_placeholder, without_scheme
 from greenproof.formats.secrets import shape_of
 from greenproof.guards.cassettes import HEADER, SECRET
-from greenproof.guards.cassettes.leak import Hit, shown
-from greenproof.guards.cassettes.named import kind_of
+from greenproof.guards.cassettes.search.leak import Hit, shown
+from greenproof.guards.cassettes.search.named import kind_of
 
 # None of these says who called, or lets anyone call. Their values are still searched.
 _STANDARD = """
@@ -57,8 +57,16 @@ _COOKIE = re.compile(rb"(?:^|;|,(?=\s*[\w.-]+=))\s*(?:([^=;,]*)=)?((?:[^;,]|,(?!
 _COOKIE_ATTRIBUTE = re.compile(
     rb"(?i)expires|max-age|domain|path|samesite|priority|secure|httponly|partitioned"
 )
-# Set by a CDN or a load balancer: they open no account, so there is nothing to revoke.
-_INFRASTRUCTURE_COOKIE = re.compile(r"(?i)__cf\w*|_cfuvid|awsalb\w*|ak_bmsc|bm_s[vz]|_abck|arraffinity\w*")
+# A load balancer's: it names the server that answered, and says nothing of who called.
+_AFFINITY_COOKIE = re.compile(
+    r"(?i)aws[ae]lb\w*|(?:arr|applicationgateway)affinity\w*|aslbsa\w*|gclb|gcilb|__cflb|serverid|srvname|routeid"
+    r"|ingresscookie|heroku-session-affinity"
+)
+# A CDN's or a firewall's: it tells visitors apart, but opens no account, so there is nothing to revoke.
+_VISITOR_COOKIE = re.compile(
+    r"(?i)__cf\w*|_cfuvid|ak_bmsc|bm_s[vz]|_abck|hwwafses\w*|acw_tc"
+    r"|(?:incap_ses|visid_incap|nlbi)_\w+|bigipserver.*"
+)
 _MAY_SIGN = re.compile("key|sig|auth|hmac")
 _HEADER_LINE = re.compile(rb"^(:?[\w.-]+):[ \t]*([^\r\n]*)", re.MULTILINE)
 
@@ -82,8 +90,9 @@ def is_allowed(name: str, extra: tuple[str, ...]) -> bool:
 
 def judge_cookie(name: str, value: bytes) -> Iterator[Hit]:
     if not is_placeholder(value.strip(b'"')) and value != b"deleted":
-        rule = HEADER if _INFRASTRUCTURE_COOKIE.fullmatch(name) else SECRET
-        yield Hit(0, len(value), rule, "a cookie")
+        is_affinity = _AFFINITY_COOKIE.fullmatch(name) is not None and not shape_of(value)
+        rule = HEADER if is_affinity or _VISITOR_COOKIE.fullmatch(name) else SECRET
+        yield Hit(0, len(value), rule, "a cookie", is_affinity)
 
 
 def _cookies(value: bytes, sets: bool) -> Iterator[Hit]:
@@ -108,5 +117,5 @@ def judge_header(name: str, value: bytes, extra: tuple[str, ...]) -> Iterator[Hi
 def judge_header_lines(block: bytes, extra: tuple[str, ...]) -> Iterator[Hit]:
     for line in _HEADER_LINE.finditer(block):
         name, at = line[1].decode().lower(), line.start(2)
-        for start, end, rule, what in judge_header(name, line[2], extra):
-            yield Hit(at + start, at + end, rule, f"{what} under {shown(name)}")
+        for hit in judge_header(name, line[2], extra):
+            yield hit._replace(start=at + hit.start, end=at + hit.end, what=f"{hit.what} under {shown(name)}")

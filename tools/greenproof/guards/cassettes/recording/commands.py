@@ -1,4 +1,4 @@
-"""Recording is opt-in: an offline job must only replay."""
+"""Record modes in a test command's options and variables."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,6 @@ from greenproof.core.finding import Finding, Place, Problem
 from greenproof.core.project import Project
 from greenproof.formats.pytest_config import pytest_config
 from greenproof.formats.shell.results import Command, Word
-from greenproof.formats.steps import job_steps, offline_jobs, run_mode, runs_here
 
 _MODE_OPTION = re.compile(
     r"--(?:(?:vcr-|cassettes?-)?record(?:ing)?-mode|vcr-record|(?:vcr|cassettes?)-mode)"
@@ -32,7 +31,7 @@ def _configured_options(project: Project) -> list[Word]:
     return [Word(word, Place(config.path, before.count("\n") + 1)) for word in words]
 
 
-def _options(project: Project, command: Command) -> list[Word]:
+def options_of(project: Project, command: Command) -> list[Word]:
     """In the order in which pytest reads them."""
     words = list(command.words)
     if command.names("pytest"):
@@ -54,7 +53,7 @@ def _options(project: Project, command: Command) -> list[Word]:
 def _modes(project: Project, command: Command) -> dict[str, Word]:
     """The last value of each option or variable that sets a record mode."""
     modes = {name: word for name, word in command.env.items() if _VARIABLE.fullmatch(name)}
-    words = _options(project, command)
+    words = options_of(project, command)
     for word, following in zip(words, [*words[1:], None], strict=True):
         name, equals, value = word.text.partition("=")
         if equals and (_MODE_OPTION.fullmatch(name) or _SWITCH.fullmatch(name)):
@@ -66,22 +65,10 @@ def _modes(project: Project, command: Command) -> dict[str, Word]:
     return modes
 
 
-def _judge_command(project: Project, job: str, command: Command) -> Iterator[Finding | Problem]:
+def judge_command(project: Project, job: str, command: Command) -> Iterator[Finding | Problem]:
     for name, word in _modes(project, command).items():
         if not word.known:
             yield Problem(f"the value of {name} in the offline job `{job}` is not known", word.place, _FIX)
         elif not _REPLAYS.fullmatch(word.text):
             message = f"{name} switches recording on in the offline job `{job}`"
             yield Finding("cassettes/recording", message, word.place, _FIX)
-
-
-def judge_recording(project: Project) -> tuple[int, list[Finding | Problem]]:
-    """How many offline jobs there are, and what is wrong with them: once for each place."""
-    jobs, by_place = offline_jobs(project), dict[Place | None, Finding | Problem]()
-    for job in jobs:
-        for command in (command for run in job_steps(project, job) for command in run.commands):
-            may_test = command.is_test or run_mode(command) or command.opaque
-            if may_test and not command.followed and runs_here(project, command):
-                for found in _judge_command(project, job.id, command):
-                    by_place.setdefault(found.place, found)
-    return len(jobs), list(by_place.values())

@@ -1,0 +1,1 @@
+"""Decoding a cassette, and finding what must not be in it."""
