@@ -75,6 +75,12 @@ def test_what_only_looks_like_a_retry(repo):
     assert check(repo, workflow(*HARMLESS)) == []
 
 
+def test_the_same_tests_twice_are_no_retry_unless_a_path_shows_it(repo, monkeypatch):
+    monkeypatch.setattr("greenproof.guards.quarantine.retries.workflows.hides_a_failure", lambda _: None)
+    files = workflow("pytest; ./switch-db; pytest", "pytest || pytest")
+    assert check(repo, files) == ["retry .github/workflows/ci.yml:4"]
+
+
 FILES = {
     "pyproject.toml": ('[tool.pytest.ini_options]\n# --reruns\naddopts = ["--reruns", "3"]', 3),
     "a/setup.cfg": ("[tool:pytest]\nretry_delay = 1\nretries = 2", 3),

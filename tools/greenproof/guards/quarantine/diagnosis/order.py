@@ -7,6 +7,7 @@ from greenproof.guards.quarantine.diagnosis.lab import Diagnosis, Lab, control
 from greenproof.guards.quarantine.diagnosis.probes import Conditions
 
 MAX_SPLITS = 3  # so at most eight tests are blamed together
+PARTS, SMALLEST_PART = 16, 30
 
 
 class _TooMany(Exception):
@@ -65,15 +66,18 @@ def within_its_file(lab: Lab) -> Diagnosis | None:
     return _search(lab, [[test for test in tests[: tests.index(lab.test)] if _file(test) == _file(lab.test)]])
 
 
+def _parts(tests: list[str]) -> list[list[str]]:
+    size = max(SMALLEST_PART, len(tests) // PARTS)
+    return [tests[start : start + size] for start in range(0, len(tests), size)]
+
+
 def whole_suite(lab: Lab) -> Diagnosis | None:
-    """The likely orders first. A test that cleans up can hide the polluter in some of them."""
+    """One polluter shows in a part, for less than one run of the suite. Then the likely orders, whole."""
     tests = lab.suite.collected.tests
     index, known = tests.index(lab.test), set(tests)
-    others, recorded = (
-        tests[:index] + tests[index + 1 :],
-        [test for test in lab.recorded_order if test in known],
-    )
-    return _search(lab, [recorded, tests[:index], others, others[::-1]])
+    others = tests[:index] + tests[index + 1 :]
+    recorded = [test for test in lab.recorded_order if test in known]
+    return _search(lab, [*_parts(recorded or tests[:index]), recorded, tests[:index], others, others[::-1]])
 
 
 def pairs(lab: Lab) -> Diagnosis | None:

@@ -56,10 +56,10 @@ def _selection(command: Command) -> Hashable:
     )
 
 
-def hides_a_failure(outcome: Outcome) -> bool:
-    """False for a script that fails whenever pytest did, such as one that reruns only to show more."""
+def hides_a_failure(outcome: Outcome) -> bool | None:
+    """False for a script that fails whenever pytest did, and None where its paths do not show it."""
     ends = [end for end in outcome.exits if GOAL in end.failed]
-    return not ends or any(end.ok for end in ends)
+    return any(end.ok for end in ends) if ends else None
 
 
 def _place(command: Command, commands: list[Command]) -> Place:
@@ -72,14 +72,15 @@ def _place(command: Command, commands: list[Command]) -> Place:
     return command.place
 
 
-def second_tries(commands: list[Command], can_hide: Callable[[], bool]) -> Iterator[Finding]:
+def second_tries(commands: list[Command], can_hide: Callable[[], bool | None]) -> Iterator[Finding]:
     earlier: set[Hashable] = set()
     for command in filter(runs_tests, commands):
         follows_failure = any(
             is_test(argv) and program(argv[0]) == command.program for argv in command.after_or
         )
-        repeats = _selection(command) in earlier or (earlier and runs_last_failed(command))
-        if (command.rerun or follows_failure or repeats) and can_hide():
+        is_telling = command.rerun or follows_failure or (earlier and runs_last_failed(command))
+        # The same tests may also run twice against two backends, so that alone needs proof.
+        if can_hide() is not False if is_telling else _selection(command) in earlier and can_hide():
             how = "a loop runs the tests again" if command.loop else "the tests run a second time"
             yield retry_finding(f"{how} when they fail", _place(command, commands))
         earlier.add(_selection(command))

@@ -21,7 +21,7 @@ from greenproof.guards.quarantine.retries.commands import (
 )
 
 
-def _can_hide(project: Project, run: StepRun) -> bool:
+def _can_hide(project: Project, run: StepRun) -> bool | None:
     script, shell, cwd = run.step.node.get("run"), *map(run.step.run_setting, ("shell", "working-directory"))
     folder = cwd.text if cwd else ""
     if not script or "${{" in f"{folder}{shell and shell.text}":
