@@ -1,6 +1,7 @@
 """Each leak is found once, by the right way in, is never shown, and is gone after a scrub."""
 
 import base64
+import html
 import json
 import zlib
 from urllib.parse import quote, urlencode
@@ -100,6 +101,17 @@ LEAKS = {
     "XML": (tape(f"<R><SecretAccessKey>{OPAQUE}</SecretAccessKey></R>"), "`SecretAccessKey`"),
     "prose": (tape({"text": f"Your API key is {OPAQUE}."}), "`API key`"),
     "environment": (tape({"text": f"Run:\nexport ACME_TOKEN={OPAQUE}\nthen"}), "`ACME_TOKEN`"),
+    "HTML field": (tape(f'<input name="api_key" value="{OPAQUE}">'), "`api_key`"),
+    "HTML entities": (tape(f"<p>a &lt; b {html.escape(LOGIN)}</p>"), "HTML entities"),
+    "CDATA": (tape(f"<password><![CDATA[{OPAQUE}]]></password>"), "`password`"),
+    "Markdown": (tape({"text": f"**API key:** `{OPAQUE}`"}), "`API key`"),
+    "option": (tape({"text": f"Run tool --api-key {OPAQUE} now"}), "`api-key`"),
+    "pair": (tape([["Authorization", f"Token {OPAQUE}"]]), "`Authorization`"),
+    "value and name": (tape([{"value": OPAQUE, "name": "DB_PASSWORD"}]), "`DB_PASSWORD`"),
+    "echoed cookies": (tape({"Cookie": f"sid={OPAQUE}; a=b"}), "`Cookie`"),
+    "provider's key": (tape({"OPENAI_KEY": OPAQUE}), "`OPENAI_KEY`"),
+    "short name": (tape({"db_pass": OPAQUE}), "`db_pass`"),
+    "assertion": (tape(send=urlencode({"client_assertion": OPAQUE})), "`client_assertion`"),
     "repr": (tape(repr({"password": OPAQUE})), "`password`"),
     "list": (tape({"api_keys": ["REDACTED", OPAQUE]}), "`api_keys`"),
     "name and value": (tape({"env": [{"name": "DB_PASSWORD", "value": OPAQUE}]}), "`DB_PASSWORD`"),
@@ -175,6 +187,11 @@ LEAKS = {
         "an e-mail",
     ),
     "address over an abstract": (tape({"text": f"From: {EMAIL}\nAbstract\nWe show"}), "an e-mail address"),
+    "address with accents": (tape({"text": "Ask jos" + "é@müller-bau.de"}), "an e-mail address"),
+    "address by name": (tape({"email": EMAIL.replace(".com", ".plumbing")}), "an e-mail address"),
+    "address in entities": (tape(EMAIL.replace("@", "&#64;")), "HTML entities"),
+    "phone after its name": (tape({"text": "Phone: 0412 " + "367 891."}), "a phone number"),
+    "phone, Korean": (tape({"text": "Call 010-" + "2367-8901"}), "a phone number"),
     "address in a query": (tape(uri=f"{URL}?{urlencode({'to': EMAIL})}"), "URL > percent-encoding"),
     "address in a stream": (tape(sse(deltas(f"Mail {EMAIL} now", 3))), "an e-mail address"),
     "phone": (tape({"text": f"Call {PHONE} today"}), "a phone number"),
@@ -250,6 +267,10 @@ CLEAN = {
             "ids": ["1", CARD],
         }
     ),
+    "paging": tape({"pagination": {"size": 3, "token": OPAQUE}}, uri=f"{URL}?key=up/2026/{OPAQUE}.pdf"),
+    "loose names": tape(
+        {"text": "Run --api-key your-api-key-goes-here", "required": ["api_key", "number_of_results"]}
+    ),
     "thinking signature": tape({"signature": b64(noise(300)), "code": OPAQUE, "token_type": "Bearer"}),
     "tool schema": tape(
         {"properties": {"password": {"type": "string"}}, "required": ["password", "api_key"]}
@@ -308,6 +329,9 @@ HARMLESS = {
     "load balancer": tape(
         response={"Set-Cookie": f"AWSALB={OPAQUE}; Path=/"}, request={"Cookie": "SERVERID=w3|Zx"}
     ),
+    "proxy's header": tape(response={"X-Forwarded-Proto": "https"}),
+    "message id": tape({"id": f"<{made_up(32, '0123456789abcdef')}@mail.gmail.com>"}),
+    "test card": tape("Pay with 4000 0025 0000 3155"),
     "byline": tape({"markdown": BYLINE + "## Abstract\n\nWe show"}),
 }
 

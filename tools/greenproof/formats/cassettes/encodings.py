@@ -1,4 +1,4 @@
-"""Encodings inside text: JSON strings, base64 and percent-encoding."""
+"""Encodings inside text: JSON strings, base64, percent-encoding and HTML entities."""
 
 import base64
 import binascii
@@ -27,6 +27,10 @@ _GLUED_RUN_BYTES = 2000
 PERCENT_HINT = r"%[0-9A-Fa-f]{2}|\w=[\w.*~-]+\+"
 _COMPONENT = r"[^\x00-\x20\"<>&?=\\]"
 _ENCODED_COMPONENT = rf"{_COMPONENT}*%[0-9A-Fa-f]{{2}}{_COMPONENT}*|=[\w.*~-]+\+{_COMPONENT}*"
+
+# Those that can hide a name's quotes, or an address.
+ENTITY_HINT = r"&(?:quot|apos|commat|#0*(?:34|39|64)|#[xX]0*(?:22|27|40));"
+_TEXT_WITH_ENTITIES = rf"[^<>\"'\n\x01]*{ENTITY_HINT}[^<>\"'\n\x01]*"
 _CONTROL = bytes(range(8))
 
 
@@ -146,3 +150,11 @@ def percent_components(data: bytes) -> Iterator[Layer]:
             plain,
             functools.partial(_to_percent, like=encoded if in_form else encoded.replace(b"+", b"")),
         )
+
+
+def entity_runs(data: bytes) -> Iterator[Layer]:
+    import html
+
+    for match in linear(_TEXT_WITH_ENTITIES).finditer(data):
+        plain = as_bytes(html.unescape(as_text(match[0])))
+        yield Layer(match.start(), match.end(), plain, lambda new: as_bytes(html.escape(as_text(new))))

@@ -18,7 +18,8 @@ STREAM_HINT = (
 )
 _PIECE_NAME = re.compile(
     r"(?i)(?:text|content|arguments|args|delta|thinking|json|reasoning|response|completion|generation|output"
-    r"|input|token|chunk|data|bytes|base64|b64|value|message|transcript|refusal|answer|plan|piece|payload)$|^[cdtv]$"
+    r"|input|token|chunk|data|bytes|base64|b64|value|message|transcript|refusal|answer|plan|piece|payload"
+    r"|fragment|audio|summary|reply|stdout|stderr|patch)$|^[cdtv]$"
 )
 _FIELD = re.compile(rb'"(\w++)"\s*+:\s*+"(' + STRING_CONTENT + rb')"')
 _STRING = re.compile(rb'"(' + STRING_CONTENT + rb')"')

@@ -12,11 +12,10 @@ from greenproof.formats.cassettes.encodings import as_bytes, as_text, is_text
 from greenproof.formats.cassettes.roles import Layout, Value
 from greenproof.formats.cassettes.streams import lists_pieces
 from greenproof.formats.cassettes.tree import BINARY, TOO_DEEP, Node
-from greenproof.guards.cassettes import PERSONAL
 from greenproof.guards.cassettes.search import headers
 from greenproof.guards.cassettes.search.leak import Hit, Leak, shown
 from greenproof.guards.cassettes.search.named import judge_named, kind_of
-from greenproof.guards.cassettes.search.personal import is_card
+from greenproof.guards.cassettes.search.personal import judge_card
 from greenproof.guards.cassettes.search.scanner import Scanner, Way
 
 _STEPS = {"url": "URL", "cookie": "cookies", "header lines": "headers", "key": "a key"}
@@ -138,9 +137,7 @@ class _Examination:
             return headers.judge_cookie(name, data)
         if verdict := judge_named(name, data, "query" if role == "url" else "field"):
             return [Hit(0, len(data), *verdict)]
-        if data.isdigit() and is_card(data, name, quoted=bool(value.node.style)):
-            return [Hit(0, len(data), PERSONAL, "a card number")]
-        return ()
+        return judge_card(0, data, name, quoted=bool(value.node.style)) if data.isdigit() else ()
 
     def _single(self, values: list[Value]) -> None:
         (value,) = values

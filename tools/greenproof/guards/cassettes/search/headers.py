@@ -53,6 +53,12 @@ _PROVIDERS = """
 """
 DEFAULT_HEADERS = tuple((_STANDARD + _TRACING_AND_LIMITS + _PROXIES + _PROVIDERS).split())
 
+# These pass too, with a short and plain value.
+_HARMLESS = re.compile(
+    r"x-forwarded-proto|surrogate-control|fastly-restarts|x-proxy-cache|x-poll-interval|x-clacks-overhead|rndr-id"
+    r"|x-render-origin-server|x-litellm-(?:call-id|response-cost\S*|attempted-\w+|model-group)"
+)
+
 _COOKIE = re.compile(rb"(?:^|;|,(?=\s*[\w.-]+=))\s*(?:([^=;,]*)=)?((?:[^;,]|,(?!\s*[\w.-]+=))*)")
 _COOKIE_ATTRIBUTE = re.compile(
     rb"(?i)expires|max-age|domain|path|samesite|priority|secure|httponly|partitioned"
@@ -111,7 +117,8 @@ def judge_header(name: str, value: bytes, extra: tuple[str, ...]) -> Iterator[Hi
     elif (shape := shape_of(value)) or _is_credential(name) or (_MAY_SIGN.search(name) and is_opaque(value)):
         yield Hit(len(value) - len(without_scheme(value)), len(value), SECRET, shape or "a credential")
     else:
-        yield Hit(0, len(value), HEADER, "a value that is not a placeholder")
+        is_harmless = bool(_HARMLESS.fullmatch(name) and re.fullmatch(rb"[\w .,=/-]{1,60}", value))
+        yield Hit(0, len(value), HEADER, "a value that is not a placeholder", is_harmless)
 
 
 def judge_header_lines(block: bytes, extra: tuple[str, ...]) -> Iterator[Hit]:

@@ -7,12 +7,14 @@ from greenproof.formats.cassettes import encodings
 from greenproof.formats.cassettes.streams import STREAM_HINT
 from greenproof.formats.secrets import ANY_SHAPE, byte_options, linear
 from greenproof.guards.cassettes.search import personal
-from greenproof.guards.cassettes.search.named import NAMED_HINT
+from greenproof.guards.cassettes.search.named import LOOSE, NAMED_HINT
 
 HINTS = {
     "always": "",
     "stream": STREAM_HINT,
     "named": NAMED_HINT,
+    "loose": LOOSE,
+    "entities": encodings.ENTITY_HINT,
     "token": ANY_SHAPE,
     "percent": encodings.PERCENT_HINT,
     "email": personal.EMAIL,

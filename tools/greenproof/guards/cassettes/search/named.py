@@ -28,18 +28,22 @@ _KINDS = re.compile(
     r"|(?:.*_)?(?:api|access|secret|private|subscription|licen[sc]e|signing|encryption|master|account|app"
     r"|application|auth|admin|functions|shared|service|session)_?keys?"
     r"|(?:.*_)?(?:access|refresh|id|auth|oauth|api|session|security|bearer|private|bot|secret)_?tokens?)"
-    r"|(?P<token>.*token|(?:.*_)?(?:auth|jwt|bearer|code_verifier|secret_(?:string|value)))"
+    r"|(?P<token>.*token|(?:.*_)?(?:auth|jwt|bearer|code_verifier|pass(?:code)?|authorization_code"
+    r"|client_assertion|secret_string|secret_key_base|(?:api_?key|token|secret)_value|(?:consumer|client|write"
+    r"|ingest|openai|anthropic|azure|gemini|google|groq|mistral|cohere|stripe|aws|llm)_key))"
     r"|(?P<parameter>key|sig|signature|code|hmac|appid)"
     r"|(?P<phone>(?:.*_)?(?:(?:tele|cell|mobile)?phone|mobile|msisdn|tel|fax)(?:_?(?:number|no|num))?s?)"
 )
 _ENDING = (
-    r"(?i:keys?|token|(?:access|api|auth|refresh)_?tokens|secrets?|secret_?(?:string|value)|passw(?:or)?ds?|pwd"
+    r"(?i:keys?|token|(?:access|api|auth|refresh)_?tokens|secrets?|secret_?string|(?:secret|key|token)_?value|key_?base"
+    r"|assertion|pass|passw(?:or)?ds?|pwd"
     r"|passphrase|credentials?|auth|authorization|cookie|sess(?:ion)?id|sig|signature|jwt|bearer|verifier|code"
     r"|hmac|appid|phones?|mobile|msisdn|\btel|fax|(?:phone|mobile)[_-]?(?:numbers?|no|num))"
 )
 _SEPARATORS = (
-    r"(?:\]|%5[Dd])?\\*[\"']?\s*(?:=>|[:=])"  # JSON, forms, headers and code
-    r"|\"\s*,\s*\"[Vv]alue\"\s*:|\"\r?\n(?:[\w-]+:[^\n]*\n)*\r?\n"  # a name and value pair; a multipart field
+    r"(?:\]|%5[Dd]|\*\*)?\\*[\"']?\s*(?:=>|[:=])"  # JSON, forms, headers, code and Markdown
+    r"|\"\s*,\s*\"[Vv]alue\"\s*:|[\"']\s+(?:value|content)="  # a name and value pair, in JSON and in HTML
+    r"|\"\r?\n(?:[\w-]+:[^\n]*\n)*\r?\n"  # a multipart field
     r"|>| is:? "  # XML; prose
 )
 NAMED_HINT = rf"{_ENDING}(?:{_SEPARATORS})"
@@ -50,13 +54,26 @@ _FIRST_QUOTED = re.compile(rb'\s*(?:(\[)\s*|\{\s*"value"\s*:\s*)?(?:' + _QUOTED 
 _NEXT_QUOTED = re.compile(rb"\s*(,)\s*(?:" + _QUOTED + rb")")
 _IN_QUERY = re.compile(rb"([^\s\"'`&<>#;\\\x01]{0,4000}[^\s\"'`&<>#;\\\x01.,)])")
 _BARE = re.compile(
-    rb"[ \t]*[`*]*((?:(?:Token|Key|Bearer) )?[^\s\"'`&<>,;(){}\[\]\\\x01]{0,4000}[\w=!/+])(?![\w(\[])"
+    rb"[ \t]*(?:\*\* +)?[`*]*"
+    rb"((?:(?:Token|Key|Bearer) )?[^\s\"'`&<>,;(){}\[\]\\\x01]{0,4000}[\w=!/+])(?![\w(\[])"
 )
-_ELEMENT = re.compile(rb"([^<\n]{1,4000})</")
+_ELEMENT = re.compile(rb"(?:<!\[CDATA\[)?([^<\n]{1,4000}?)(?:\]\]>)?</")
+_DIALLED = re.compile(rb" ?(\(?\d[\d ().-]{7,20}\d)(?![\w:/])")
+_IN_PAGING = re.compile(rb'(?i)(?:pagin(?:g|ation)|cursor|next\w*)"\s*:\s*\{[^{}]*$')
+# Where the name is not straight before its value: an option, a pair, and a pair that starts with its value.
+LOOSE = (
+    r" --[a-z-]*(?:key|token|secret|password) +[\"']?[\w+/=.~-]{16,}"
+    r'|\[\s*"[\w-]*(?i:key|token|secret|password|authorization)"\s*,\s*"[\w+/=.~ -]{16,}"\s*\]'
+    r'|\{\s*"value"\s*:\s*"[\w+/=.~-]{16,}"\s*,\s*"(?:name|key)"\s*:\s*"[\w-]+"'
+)
+_LOOSE_WORD = re.compile(rb"(?:Bearer |Token )?[\w+/=.~-]+")
 _LINE = re.compile(rb"([^\r\n]+)")
 _NOT_A_VALUE = re.compile(
     rb"(?i)https?://|arn:|[/~.][\w./-]*\.\w{2,5}$|(?:os\.|process\.env|self\.|settings\.|config\.|env[.:/])"
     rb"|(?:same-origin|[a-z]+(?:[_-][a-z]+)*[_-](?:key|token|secret|password))$"
+)
+_FILE_NAME = re.compile(
+    rb"\.(?:pdf|png|jpe?g|gif|webp|txt|csv|jsonl?|xml|html|md|zip|gz|mp[34]|wav|docx|xlsx)$"
 )
 _SENTENCE = re.compile(
     rb"(?i)\b(?:the|an?|is|are|of|to|for|not|no|your|must|be|required|invalid|password|key)\b|[.?:]$"
@@ -75,14 +92,15 @@ def _is_secret(kind: Kind, value: bytes, context: Context) -> bool:
     if len(value) < 4 or _NOT_A_VALUE.match(value) or is_placeholder(value):
         return False
     if kind == "parameter":
-        return context == "query" and is_opaque(value, 20)
+        return context == "query" and is_opaque(value, 20) and not _FILE_NAME.search(value)
     if kind == "token":
         return is_opaque(value)
     if context == "prose":
         return is_opaque(value, 8)
     if kind == "credential" and len(value) < 12 and value.isalpha():  # no machine issues a word
         return False
-    return b" " not in value or not _SENTENCE.search(value)
+    is_sentence = b" " in value and _SENTENCE.search(value) and not re.search(rb"^[\w.-]+=\S{16}", value)
+    return not is_sentence
 
 
 def judge_named(name: str, value: bytes, context: Context) -> tuple[str, str] | None:
@@ -133,6 +151,12 @@ def find_named(view: bytes, spans: Iterable[Span], data: bytes) -> Iterator[Hit]
         name = separator and _NAME.search(view, max(0, start - 50), separator.start())
         if not (separator and name and kind_of(label := name[0].decode())):
             continue
+        if label == "token" and _IN_PAGING.search(view, max(0, start - 200), start):
+            continue
+        if kind_of(label) == "phone" and (number := _DIALLED.match(view, end)) and b" " in number[1]:
+            if is_phone(number[1]):
+                yield Hit(*number.span(1), PERSONAL, "a phone number")
+            continue
         before = view[max(0, name.start() - 1) : name.start()]
         before = b"[" if separator[0].startswith(b"%5") else before
         for first, last, context in _values(view, end, separator[0], before):
@@ -140,3 +164,11 @@ def find_named(view: bytes, spans: Iterable[Span], data: bytes) -> Iterator[Hit]
             value = unquote_to_bytes(data[first:last]) if context == "query" else unescape(data[first:last])
             if verdict := judge_named(label, value, context):
                 yield Hit(first, last, *verdict)
+
+
+def find_loosely_named(view: bytes, spans: Iterable[Span]) -> Iterator[Hit]:
+    for start, end in spans:
+        name, value, *more = _LOOSE_WORD.finditer(view, start, end)
+        label = (more[-1] if more else name)[0].decode().lstrip("-")
+        if is_opaque(without_scheme(value[0])) and (verdict := judge_named(label, value[0], "prose")):
+            yield Hit(*value.span(), *verdict)

@@ -8,8 +8,15 @@ from greenproof.formats.secrets import Span
 from greenproof.guards.cassettes import PERSONAL, SECRET
 from greenproof.guards.cassettes.search.leak import Hit
 
-EMAIL = r"[[:alnum:]][\w.+-]*@(?:[[:alnum:]][[:alnum:]-]*\.)+(?:[a-z]{2,}|[A-Z]{2,})"
-PHONE = r"\+[1-9](?:[ .()-]{0,2}\d){8,14}|(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[.-])\d{3}[.-]\d{4}"
+_ACCENTED = r"\xc3[\x80-\xbf]"
+EMAIL = (
+    rf"[[:alnum:]][\w.+-]*(?:{_ACCENTED})?@(?:[[:alnum:]](?:[[:alnum:]-]|{_ACCENTED})*\.)+"
+    r"(?:[a-z]{2,}|[A-Z]{2,}|Com\b|Org\b|Net\b)"
+)
+PHONE = (
+    r"\+[1-9](?:[ .()-]{0,2}\d){8,14}|(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[.-])\d{3}[.-]\d{4}"
+    r"|\b0[1-9]\d-\d{4}-\d{4}"  # a mobile's, in Korea and Japan
+)
 CARD = r"\b[2-6]\d{3}(?:\d{9,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5})\b"
 
 # Without a list, `app@agent.tool` and `logo@2x.png` would be addresses.
@@ -22,7 +29,13 @@ _TOP_LEVEL = re.compile(
     rb"|legal|bank|finance|capital|ventures|group|global|world|team|company|solutions|systems|services|network"
     rb"|software|consulting|academy|school|university|art|one|top|work|link|page|social|eco|coop|aero|travel"
     rb"|museum|asia|africa|berlin|london|nyc|paris|tokyo|swiss|cat|eus|scot|wales|inc|llc|ltd|gmbh|mobi|shop"
+    rb"|care|clinic|dental|center|church|community|education|energy|engineering|events|expert|foundation|fund"
+    rb"|guru|ninja|partners|photography|plus|rocks|today|vip|zone|icu|fun"
 )
+_RESERVED_TOP_LEVEL = (b"test", b"example", b"invalid", b"localhost", b"local", b"internal", b"lan", b"tld")
+_CALLED_ADDRESS = re.compile(rb"(?i)(?:e-?mail\w*[\"']?\s*[:=]\s*[\"']|mailto:)$")
+# A message's id, a cipher's name, and the address that GitHub publishes in place of a person's.
+_NO_MAILBOX = re.compile(rb"[0-9a-fA-F.-]{24,}@.*|.*@(?:mail\.gmail|openssh|users\.noreply\.github)\.com")
 _NOBODYS_DOMAIN = re.compile(
     rb"(?:^|\.)example\.[a-z]+(?:\.[a-z]{2})?$"
     rb"|(?:^|\.)(?:(?:your|my)-?(?:domain|company|email)|domain|company|test|acme|gserviceaccount)\.com$"
@@ -48,6 +61,10 @@ _TEST_CARDS = {
     b"4000056655665556",
     b"5200828282828210",
 }
+_HARMLESS_CARD = re.compile(
+    rb"400000\d+|3566002020360505|3530111333300000|2223003122003222|3056930009020004|6011000990139424"
+    rb"|6011111111111117|378734493671000|30569309025904|38520000023237"
+)
 _LABEL = re.compile(rb"([\w-]*)[\"']?\s*[:=]\s*(?:\[[\s\d\",]*|[\"'])?$")
 _NUMBER_LABEL = re.compile(
     r"(?i:\b|_)ids?$|[a-z]Ids?$|(?i:seed|time|stamp|hash|nonce|cursor|token|_at$|^id$)"
@@ -69,7 +86,7 @@ def is_phone(value: bytes) -> bool:
     return not _NOBODYS_PHONE.fullmatch(digits)
 
 
-def is_card(value: bytes, label: str = "", quoted: bool = True) -> bool:
+def _is_card(value: bytes, label: str, quoted: bool) -> bool:
     """One long number in ten passes the Luhn test, so one stored as a number needs a telling label."""
     digits = digits_of(value)
     if not _ISSUED.fullmatch(digits) or digits in _TEST_CARDS or len(set(digits)) <= 3:
@@ -80,10 +97,23 @@ def is_card(value: bytes, label: str = "", quoted: bool = True) -> bool:
     return sum(number // 10 + number % 10 for number in weighted) % 10 == 0
 
 
+def judge_card(start: int, value: bytes, label: str, quoted: bool) -> Iterator[Hit]:
+    if _is_card(value, label, quoted):
+        is_harmless = bool(_HARMLESS_CARD.fullmatch(digits_of(value))) or label.endswith("id_str")
+        yield Hit(start, start + len(value), PERSONAL, "a card number", is_harmless)
+
+
 def _is_in_byline(view: bytes, start: int, end: int) -> bool:
     """A paper prints its authors' addresses between their institutions and its abstract."""
     has_institution = _INSTITUTION.search(view, max(0, start - _BYLINE_BYTES), start)
     return bool(has_institution and _ABSTRACT.search(view, end, end + _BYLINE_BYTES))
+
+
+def _has_real_ending(domain: bytes, before: bytes) -> bool:
+    ending = domain.lower().rpartition(b".")[2]
+    return bool(
+        _TOP_LEVEL.fullmatch(ending) or (ending not in _RESERVED_TOP_LEVEL and _CALLED_ADDRESS.search(before))
+    )
 
 
 def find_emails(view: bytes, spans: Iterable[Span]) -> Iterator[Hit]:
@@ -97,11 +127,12 @@ def find_emails(view: bytes, spans: Iterable[Span]) -> Iterator[Hit]:
             not mailbox
             or len(mailbox) > 64
             or view[end : end + 1] == b"("  # a matrix product
-            or not _TOP_LEVEL.fullmatch(domain.lower().rpartition(b".")[2])
+            or not _has_real_ending(domain, view[max(0, start - 40) : start])
             or _NOBODYS_DOMAIN.search(domain.lower())
             or _NOBODYS_MAILBOX.fullmatch(mailbox.lower())
         ):
-            yield Hit(start, end, PERSONAL, "an e-mail address", _is_in_byline(view, start, end))
+            is_harmless = bool(_NO_MAILBOX.fullmatch(view, start, end)) or _is_in_byline(view, start, end)
+            yield Hit(start, end, PERSONAL, "an e-mail address", is_harmless)
 
 
 def _stands_alone(view: bytes, start: int, end: int) -> bool:
@@ -133,5 +164,4 @@ def find_cards(view: bytes, spans: Iterable[Span]) -> Iterator[Hit]:
         is_number = (
             re.search(rb'(?:":|[\[,])\s*$', before) and re.match(rb"\s*[,\]}]|\n", after) and value.isdigit()
         )
-        if is_card(value, label[1].decode() if label else "", quoted=not is_number):
-            yield Hit(start, end, PERSONAL, "a card number")
+        yield from judge_card(start, value, label[1].decode() if label else "", quoted=not is_number)

@@ -16,10 +16,16 @@ from greenproof.guards.cassettes.search import personal
 from greenproof.guards.cassettes.search.budget import MAX_LAYERS, STEPS_PER_LEAK, Budget
 from greenproof.guards.cassettes.search.hints import HINTS, has_no_hint, hints_in
 from greenproof.guards.cassettes.search.leak import Hit, Leak
-from greenproof.guards.cassettes.search.named import find_named
+from greenproof.guards.cassettes.search.named import find_loosely_named, find_named
 
-_SEARCHES = ("token", "named", "always", "percent", "base64", "email", "phone", "card")  # by precedence
-_PERSONAL = {"email": personal.find_emails, "phone": personal.find_phones, "card": personal.find_cards}
+# By precedence. "always" is for the copies of a known secret.
+_SEARCHES = ("token", "named", "loose", "always", "percent", "base64", "email", "phone", "card", "entities")
+_FINDERS = {
+    "loose": find_loosely_named,
+    "email": personal.find_emails,
+    "phone": personal.find_phones,
+    "card": personal.find_cards,
+}
 _MEDIA = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF|ID3|OggS|fLaC|wOF[F2]|\x1aE\xdf\xa3|....ftyp", re.DOTALL
 )
@@ -182,6 +188,8 @@ class Scanner:
             return self._in_layers(components, way, "percent-encoding")
         if hint == "base64":
             return self._in_layers(encodings.base64_runs(view), way, "base64")
+        if hint == "entities":
+            return self._in_layers(([layer] for layer in encodings.entity_runs(view)), way, "HTML entities")
         hits: Iterable[Hit]
         if hint == "always":
             copies = re.finditer(self._echoes, view) if self._echoes else ()
@@ -191,7 +199,7 @@ class Scanner:
         elif hint == "named":
             hits = find_named(view, self._spans(hint, view), data)
         else:
-            hits = _PERSONAL[hint](view, self._spans(hint, view))
+            hits = _FINDERS[hint](view, self._spans(hint, view))
         return self.replaced(data, hits, way)
 
     def _spans(self, hint: str, view: bytes) -> Iterator[Span]:
