@@ -73,6 +73,12 @@ class Tree:
         self.project = project
         self.reads: dict[str, str] = {}
 
+    def add_reads(self, reads: dict[str, str]) -> None:
+        """The stamp of a file's text says more than that it is a file."""
+        self.reads |= {
+            path: stamp for path, stamp in reads.items() if stamp != "file" or path not in self.reads
+        }
+
     def kind(self, path: str) -> str:
         """`file`, `folder`, or nothing."""
         if (inside := from_workspace(path)) is None:

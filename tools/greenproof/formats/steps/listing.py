@@ -204,9 +204,7 @@ class _Lister:
             if script.place not in self.guessed:
                 listing.problem = listing.problem or outcome.problem
             self.has_greenproof = self.has_greenproof or any(map(run_mode, outcome.commands))
-            for path, stamp in outcome.reads.items():
-                if stamp != "file" or path not in self.tree.reads:
-                    self.tree.reads[path] = stamp
+            self.tree.add_reads(outcome.reads)
         return outcome
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from greenproof.formats.shell.make.variables import Scope, Variable, outside, split_arguments, stem
+from greenproof.formats.shell.make.variables import UNDEFINED, Scope, Variable, outside, split_arguments, stem
 from greenproof.formats.shell.paths.call import Call
 from greenproof.formats.shell.paths.choices import equal
 from greenproof.formats.shell.text import (
@@ -48,7 +48,7 @@ class _Condition(Struct):
 
 
 class _Line:
-    """A makefile is read again for each call and each answer to a condition, so a line keeps its reading."""
+    """A makefile is read again for each answer to a condition, so a line keeps what it says."""
 
     def __init__(self, written: str) -> None:
         self.written = written
@@ -97,28 +97,60 @@ class Rule(Struct):
     assignments: list[Assignment] = []  # in force while it and its prerequisites are made
     stem: str = ""
 
+    def copy(self) -> "Rule":
+        return Rule([*self.prerequisites], [*self.order_only], self.recipe, [*self.assignments], self.stem)
+
+
+def _answer(call: Call, question: tuple[str, ...]) -> bool:
+    return equal(call.state, *question) if question[1:] else call.is_there(*question)
+
 
 class Makefile(Scope):
-    def __init__(self, call: Call, variables: dict[str, Variable], cwd: str) -> None:
-        super().__init__(variables, cwd)
-        self.call = call
+    def __init__(self, call: Call, given: dict[str, Variable], cwd: str) -> None:
+        super().__init__(dict(given), cwd)
+        self.call, self.given = call, given
         self.rules: dict[str, Rule] = {}
-        self.exported = {name for name, variable in variables.items() if variable.origin != "default"}
+        self.exports: dict[str, bool] = {}  # what `export` and `unexport` say, with `*` for all
+        self.answers: dict[tuple[str, ...], bool] = {}  # whether a path is there, or two texts are the same
         self.is_whole = True  # False when it includes a file that cannot be found
         self._open_conditions: dict[tuple[str, str], int] = {}
+        self._shares_rules = False
+
+    def reused_for(self, call: Call, given: dict[str, Variable]) -> "Makefile | None":
+        """This reading for another call, if all that it looked at is the same there."""
+        for name in self.consulted.intersection((*given, *self.given)):
+            old, new = self.given.get(name, UNDEFINED), given.get(name, UNDEFINED)
+            if old != new or marks_of(old.text) != marks_of(new.text):
+                return None
+        if any(_answer(call, question) != answer for question, answer in self.answers.items()):
+            return None
+        other = Makefile(call, {name: given[name] for name in given if name not in self.consulted}, self.cwd)
+        other.variables |= {name: value for name, value in self.variables.items() if name in self.consulted}
+        other.given, other.rules, other.exports, other.is_whole = (
+            given,
+            self.rules,
+            dict(self.exports),
+            self.is_whole,
+        )
+        other._open_conditions, other._shares_rules = dict(self._open_conditions), True
+        return other
+
+    def _ask(self, *question: str) -> bool:
+        self.answers[question] = _answer(self.call, question)
+        return self.answers[question]
 
     def same(self, left: str, right: str) -> bool:
-        if not is_known(left + right):
-            number = self._open_conditions.setdefault((left, right), len(self._open_conditions))
-            if number >= MAX_OPEN_CONDITIONS:
-                left, right = unknown("a condition of the makefile", Origin.OPAQUE), "true"
-        return equal(self.call.state, left, right)
+        if is_known(left + right):
+            return left == right
+        if self._open_conditions.setdefault((left, right), len(self._open_conditions)) < MAX_OPEN_CONDITIONS:
+            return self._ask(left, right)
+        return self._ask(unknown("a condition of the makefile", Origin.OPAQUE), "true")
 
     def is_empty(self, text: str) -> bool:
         return self.same(text, "")
 
     def exists(self, name: str) -> bool:
-        return self.call.is_there(absolute(self.cwd, name))
+        return self._ask(absolute(self.cwd, name))
 
     def wildcard(self, pattern: str) -> list[str]:
         if not any(sign in pattern for sign in "*?["):
@@ -139,6 +171,9 @@ class Makefile(Scope):
         return text is not None
 
     def read(self, text: str) -> None:
+        if self._shares_rules:  # a recipe has `$(eval ...)`
+            self.rules = {name: rule.copy() for name, rule in self.rules.items()}
+            self._shares_rules = False
         lines = iter(_lines(text, marks_of(text)))
         branches: list[str] = []  # each is `taking`, `waiting` or `done`
         rules: list[Rule] = []  # those that a line of a recipe would belong to
@@ -190,7 +225,7 @@ class Makefile(Scope):
         name, sign, text = self.expand(assignment.name), assignment.sign, assignment.text
         old, origin = self.variable(name), "override" if "override" in assignment.modifiers else "file"
         if "export" in assignment.modifiers:
-            self.exported.add(name)
+            self.exports[name] = True
         is_set = old.origin != "undefined"
         if (is_set and sign == "?") or (origin == "file" and old.origin in _STRONGER):
             return
@@ -217,10 +252,8 @@ class Makefile(Scope):
         return [], None
 
     def _directive(self, keyword: str, names: list[str]) -> None:
-        if keyword == "export":
-            self.exported.update(names or ["*"])
-        elif keyword == "unexport":
-            self.exported.difference_update(names or ["*"])
+        if keyword.endswith("export"):
+            self.exports |= dict.fromkeys(names or ["*"], keyword == "export")
         elif keyword == "undefine":
             for name in names:
                 if self.variable(name).origin not in _STRONGER:
@@ -256,6 +289,15 @@ class Makefile(Scope):
             if not has_default and "%" not in target and (target[0] != "." or "/" in target):
                 self.variables[".DEFAULT_GOAL"], has_default = Variable(target), True
         return rules, strip(cut(rest, end + 1)) if end >= 0 else None
+
+    def environment(self) -> dict[str, str]:
+        """What a recipe's shell gets beyond make's own environment."""
+        everything = self.exports.get("*") or ".EXPORT_ALL_VARIABLES" in self.rules
+        inherited = (name for name, variable in self.given.items() if variable.origin != "default")
+        names = [*self.variables] if everything else [*inherited, *self.exports]
+        return {
+            name: self.value(name) for name in names if self.exports.get(name, True) and name.isidentifier()
+        }
 
     def lists(self, special: str, target: str) -> bool:
         return special in self.rules and target in self.rules[special].prerequisites

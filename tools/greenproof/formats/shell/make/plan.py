@@ -42,16 +42,16 @@ class Planner:
         if (rule := self._rule_for(name)) is None:
             self.unexplained += [] if makefile.exists(name) else [name]
             return Target("")
-        outer = makefile.variables, makefile.exported
+        outer = makefile.variables, makefile.exports
         general = [each for pattern, each in self.patterns.items() if stem(pattern, name)]
         if assignments := [assignment for each in (*general, rule) for assignment in each.assignments]:
-            makefile.variables, makefile.exported = dict(outer[0]), set(outer[1])
+            makefile.variables, makefile.exports = dict(outer[0]), dict(outer[1])
             for assignment in assignments:
                 makefile.assign(assignment)
         prerequisites = [self.plan(each) for each in (*rule.prerequisites, *rule.order_only)]
         self.remade[name] = self._is_due(name, rule)
         lines = self._lines(name, rule) if self.remade[name] and rule.recipe else []
-        makefile.variables, makefile.exported = outer
+        makefile.variables, makefile.exports = outer
         # A recipe that make passes over proves nothing for a pattern that names its target.
         return Target(name if self.remade[name] else "", prerequisites, lines)
 
@@ -105,10 +105,7 @@ class Planner:
 
     def _lines(self, name: str, rule: Rule) -> list[Line]:
         makefile, commands = self.makefile, self._commands(name, rule)
-        everything = "*" in makefile.exported or ".EXPORT_ALL_VARIABLES" in makefile.rules
-        names = makefile.variables.keys() if everything else makefile.variables.keys() & makefile.exported
-        env = {each: makefile.value(each) for each in sorted(names) if each.isidentifier()}
-        env["MAKEFLAGS"] = self.options.makeflags
+        env = makefile.environment() | {"MAKEFLAGS": self.options.makeflags}
         flags = makefile.value(".SHELLFLAGS") or ("-ec" if ".POSIX" in makefile.rules else "-c")
         shell = [*makefile.value("SHELL").split(), *flags.split()]
         ignoring = makefile.rules.get(".IGNORE")

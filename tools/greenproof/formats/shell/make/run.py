@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from greenproof.core.project import Project, once
 from greenproof.formats.shell.commands import programs
 from greenproof.formats.shell.make.makefile import Makefile
 from greenproof.formats.shell.make.options import Options
@@ -10,6 +11,15 @@ from greenproof.formats.shell.make.variables import Variable
 from greenproof.formats.shell.paths.call import Call
 from greenproof.formats.shell.paths.state import State
 from greenproof.formats.shell.text import is_known
+
+MAX_READINGS = 64  # that are kept of one makefile
+_USUAL_FILES = ("GNUmakefile", "makefile", "Makefile")
+
+
+@once
+def _readings(project: Project, cwd: str, files: tuple[str, ...]) -> list[tuple[Makefile, dict[str, str]]]:
+    """Each with the files that it depends on."""
+    return []
 
 
 def _read(call: Call, options: Options) -> Makefile | None:
@@ -20,10 +30,17 @@ def _read(call: Call, options: Options) -> Makefile | None:
     defaults["MAKECMDGOALS"] = " ".join(options.targets)
     variables |= {name: Variable(value, origin="default") for name, value in defaults.items()}
     variables |= {name: Variable(value, True, "command line") for name, value in options.variables.items()}
-    makefile = Makefile(call, variables, cwd)
-    if options.files:
-        return makefile if all(map(makefile.include, options.files)) else None
-    return makefile if any(map(makefile.include, ("GNUmakefile", "makefile", "Makefile"))) else None
+    tree = call.machine.tree
+    earlier = _readings(tree.project, cwd, tuple(options.files))
+    for reading, reads in reversed(earlier):
+        if makefile := reading.reused_for(call, variables):
+            tree.add_reads(reads)
+            return makefile
+    reading = Makefile(call, variables, cwd)
+    if not (all if options.files else any)(map(reading.include, options.files or _USUAL_FILES)):
+        return None
+    earlier[:] = [*earlier[-MAX_READINGS:], (reading, dict(tree.reads))]
+    return reading.reused_for(call, variables)
 
 
 def run(call: Call) -> list[State] | None:

@@ -119,6 +119,7 @@ class Scope:
 
     def __init__(self, variables: dict[str, Variable], cwd: str) -> None:
         self.variables, self.cwd = variables, cwd
+        self.consulted: set[str] = set()  # the names that were looked up or assigned
         self.references = 0
 
     def is_empty(self, text: str) -> bool:
@@ -131,6 +132,7 @@ class Scope:
         raise NotImplementedError
 
     def variable(self, name: str) -> Variable:
+        self.consulted.add(name)
         if name not in self.variables and FROM_RUNNER.fullmatch(name):
             return Variable(unknown(f"${name}"), origin="environment")
         return self.variables.get(name, UNDEFINED)

@@ -114,7 +114,11 @@ def _selections(settings: Settings, words: list[str]) -> list[list[str]]:
         return [_labelled(settings, labels[-1])]
     if factors := _option(words, "-f"):
         condition = ",".join("-".join(use) for use in factors)
-        return [[name for name in _every(settings) if fits(condition, name)] or names_in(condition)]
+        if is_known(condition):
+            return [[name for name in _every(settings) if fits(condition, name)] or names_in(condition)]
+        return [[name] for name in _every(settings) if fits(UNKNOWN.sub("*", condition), name)] or [
+            [condition]
+        ]
     asked = ",".join(use[0] for use in _option(words, "-e"))
     if not (asked := asked or settings.call.state.shell.exported_value("TOXENV")):
         return _by_python(settings) or [_listed(settings) or ["py"]]
