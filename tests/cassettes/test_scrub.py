@@ -210,3 +210,11 @@ def test_every_json_node_spans_its_own_source():
             original := value(3), indent=rng.choice([None, "\t"]), ensure_ascii=rng.random() < 0.5
         )
         assert list(map(rebuilt, parse_json("a.json", text))) == [original]
+
+
+def test_a_leak_that_comes_back_is_scrubbed_again(repo):
+    for _ in range(2):
+        repo.write({PATH: dump(tape(TOKEN))})
+        assert "scrubbed 1 of 1" in repo.cli("cassettes", "scrub").out
+        assert TOKEN not in repo.read(PATH)
+    assert not any(b"interactions" in path.read_bytes() for path in repo.path.glob(".greenproof/cache/*"))

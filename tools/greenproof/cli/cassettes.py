@@ -2,25 +2,32 @@
 
 import argparse
 import os
-import re
 import sys
 from datetime import timedelta
 
-from greenproof.core.files import write_atomically
 from greenproof.core.finding import Problem, Unjudged, counted
 from greenproof.core.git import git_answer
 from greenproof.core.project import Project
-from greenproof.guards.cassettes import HEADER, PERSONAL, SECRET
-from greenproof.guards.cassettes.files import REVIEW_SUFFIX, cassette_paths, is_excused, may_be_cassette
-from greenproof.guards.cassettes.reviews import Review, content_hash, judge_review, read_review, write_review
-from greenproof.guards.cassettes.scrub import Scrubbed, scrub
+from greenproof.guards.cassettes.files import (
+    REVIEW_SUFFIX,
+    cassette_paths,
+    excused_rules,
+    map_cassettes,
+    may_be_cassette,
+)
+from greenproof.guards.cassettes.reviews import (
+    Candidate,
+    Review,
+    content_hash,
+    judge_review,
+    read_candidate,
+    read_review,
+    write_review,
+)
+from greenproof.guards.cassettes.scrub import Scrubbed, scrub_in_place
 from greenproof.report.terminal import printable
 
 _MOST_DAYS = 3650
-_STATED_VERSIONS = (
-    rb"(?i)(?:api|anthropic|openai|stripe)-version[\"']?[:=][\s\[\"'-]*(\d{4}-\d\d-\d\d(?:-preview)?)\b",
-    rb"(?i)ur[il][\"']?:\s*[\"']?https?://\S*?/(v\d{1,2}(?:alpha|beta)?\d?)/",
-)
 
 
 def _days(text: str) -> int:
@@ -67,21 +74,22 @@ def _complain(problem: Problem) -> None:
     print(f"greenproof: {printable(str(problem))}{fix}", file=sys.stderr)
 
 
-def _scrubbed(project: Project, path: str) -> Scrubbed:
-    ignored = [rule for rule in (SECRET, PERSONAL, HEADER) if is_excused(project, rule, path)]
-    return scrub(path, project.data(path), tuple(project.settings.cassettes.allow_headers), ignored)
-
-
 def _scrub(project: Project, args: argparse.Namespace) -> int:
     paths, written, failed = _chosen(project, args.paths), [], False
-    for path in paths:
-        try:
-            if not (result := _scrubbed(project, path)).replaced:
-                continue
-            write_atomically(project.root / path, result.data)
-        except Unjudged as error:
-            _complain(error.problem)
+    results = map_cassettes(
+        project,
+        paths,
+        scrub_in_place,
+        Scrubbed,
+        lambda path: (excused_rules(project, path), project.root),
+        fresh=lambda result: not result.replaced,
+    )
+    for path, result in results.items():
+        if isinstance(result, Problem):
+            _complain(result)
             failed = True
+            continue
+        if not result.replaced:
             continue
         written.append(result)
         _say(project, path, f"replaced {counted(result.replaced, 'value')}")
@@ -98,16 +106,24 @@ def _scrub(project: Project, args: argparse.Namespace) -> int:
 def _needs_review(project: Project, path: str) -> bool:
     try:
         review = read_review(project, path)
+        return not review or bool(judge_review(review, path, content_hash(project.data(path)), project.today))
     except Unjudged:
         return True
-    return not review or bool(judge_review(review, path, content_hash(project.data(path)), project.today))
 
 
-def _api_version(path: str, data: bytes) -> str:
-    for pattern in _STATED_VERSIONS:
-        if versions := set(re.findall(pattern, data)):
-            return b", ".join(sorted(versions)).decode()
-    raise Unjudged(f"{path} states no API version", fix="pass --api-version")
+def _review_one(
+    project: Project, path: str, cassette: Candidate, reviewer: str, args: argparse.Namespace
+) -> int:
+    if cassette.needs_scrub:
+        _say(project, path, "not reviewed, as it still has findings: run greenproof cassettes scrub")
+        return 1
+    if not (version := (args.api_version or "").strip() or cassette.api_version):
+        _complain(Problem(f"{path} states no API version", fix="pass --api-version"))
+        return 2
+    expires = project.today + timedelta(args.days)
+    write_review(project, path, Review(1, cassette.sha256, reviewer, project.today, version, expires))
+    _say(project, path, f"reviewed by {reviewer} for API {version}, until {expires}")
+    return 0
 
 
 def _review(project: Project, args: argparse.Namespace) -> int:
@@ -115,21 +131,16 @@ def _review(project: Project, args: argparse.Namespace) -> int:
     if not reviewer.strip():
         raise Unjudged("git has no user.name to record as the reviewer", fix="pass --reviewer")
     paths = [path for path in _chosen(project, args.paths) if args.paths or _needs_review(project, path)]
-    expires, code = project.today + timedelta(args.days), 0
-    for path in paths:
-        try:
-            if (result := _scrubbed(project, path)).replaced:
-                _say(project, path, "not reviewed, as it still has findings: run greenproof cassettes scrub")
-                code = max(code, 1)
-                continue
-            version = (args.api_version or "").strip() or _api_version(path, result.data)
-            write_review(
-                project, path, Review(1, content_hash(result.data), reviewer, project.today, version, expires)
-            )
-            _say(project, path, f"reviewed by {reviewer} for API {version}, until {expires}")
-        except Unjudged as error:
-            _complain(error.problem)
+    found = map_cassettes(
+        project, paths, read_candidate, Candidate, lambda path: (excused_rules(project, path),)
+    )
+    code = 0
+    for path, cassette in found.items():
+        if isinstance(cassette, Problem):
+            _complain(cassette)
             code = 2
+        else:
+            code = max(code, _review_one(project, path, cassette, reviewer, args))
     if not paths:
         print("no cassette needs a review")
     return code

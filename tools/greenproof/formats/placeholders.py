@@ -31,15 +31,18 @@ def is_placeholder(value: bytes) -> bool:
     value = without_scheme(value.strip())
     if _BLANKED.fullmatch(value):
         return True
-    words = _SIGNIFICANT.findall(value) if len(value) <= 400 else [value]
-    stems = [word.rstrip(b"0123456789") if _WORD.fullmatch(word) else word for word in words]
-    marked = any(map(_MARKER.fullmatch, stems))
-    others = [
-        w for w, s in zip(words, stems, strict=True) if not (_MARKER.fullmatch(s) or _NOUN.fullmatch(w))
-    ]
-    if not words or len(others) > 3 or not all(map(_WORD.fullmatch, others)):
+    if len(value) > 400:
         return False
-    return marked or not others or _TEMPLATE.fullmatch(value) is not None
+    is_marked, words, others = False, _SIGNIFICANT.findall(value), 0
+    for word in words:
+        is_word = _WORD.fullmatch(word)
+        if _MARKER.fullmatch(word.rstrip(b"0123456789") if is_word else word):
+            is_marked = True
+        elif not _NOUN.fullmatch(word):
+            others += 1
+            if others > 3 or not is_word:
+                return False
+    return bool(words) and (is_marked or not others or _TEMPLATE.fullmatch(value) is not None)
 
 
 def is_opaque(value: bytes, length: int = 16) -> bool:

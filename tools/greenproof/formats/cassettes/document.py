@@ -2,12 +2,10 @@
 
 import base64
 import codecs
-import functools
 import json
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from greenproof.core.files import decode
 from greenproof.core.finding import Place, Unjudged
@@ -26,14 +24,14 @@ class Document:
         self.path, self.text, self.is_json = path, decode(path, data), is_json
         self.roots = (parse_json if is_json else parse_yaml)(path, self.text)
         self._encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
-
-    @functools.cached_property
-    def _line_starts(self) -> list[int]:
-        return list(accumulate((len(line) + 1 for line in self.text.split("\n")), initial=0))
+        self._last_placed = 0, 1
 
     def place(self, offset: int) -> Place:
-        line = bisect_right(self._line_starts, offset)
-        return Place(self.path, line, offset - self._line_starts[line - 1] + 1)
+        """Counts on from the last answer, as most questions come in order."""
+        known, line = self._last_placed
+        line += self.text.count("\n", known, offset) - self.text.count("\n", offset, known)
+        self._last_placed = offset, line
+        return Place(self.path, line, offset - self.text.rfind("\n", 0, offset))
 
     def comments(self, scalars: Iterable[Node]) -> Iterator[tuple[int, int]]:
         """The spans of YAML comments, given every scalar and key."""

@@ -1,13 +1,14 @@
 """Judging every cassette of a project."""
 
+import os
 from collections.abc import Iterator
 
-from greenproof.core.cache import Job, cached_map
+from greenproof.core.cache import Job
 from greenproof.core.finding import Finding, Judgement, Place, Problem, Unjudged, counted
 from greenproof.core.globs import path_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.cassettes import DEFAULT_PATH
-from greenproof.guards.cassettes.files import cassette_paths
+from greenproof.guards.cassettes.files import cassette_paths, map_cassettes
 from greenproof.guards.cassettes.reviews import judge_review, read_review, unreviewed
 from greenproof.guards.cassettes.verdict import Verdict, judge_file
 
@@ -24,8 +25,8 @@ def _empty_selections(project: Project, paths: list[str]) -> Iterator[Problem]:
             yield Problem(f"`{pattern}` matches no cassette", place, "correct the pattern, or remove it")
 
 
-def _too_large(project: Project, path: str, size: int) -> Iterator[Finding]:
-    limit = project.settings.cassettes.max_kb
+def _too_large(project: Project, path: str) -> Iterator[Finding]:
+    size, limit = os.path.getsize(f"{project.root}/{path}"), project.settings.cassettes.max_kb
     if size > limit * 1024:
         message = f"the cassette has {-(-size // 1024):,} KB, over the limit of {limit:,} KB"
         yield Finding(
@@ -33,33 +34,23 @@ def _too_large(project: Project, path: str, size: int) -> Iterator[Finding]:
         )
 
 
-def _verdicts(project: Project, paths: list[str], judgement: Judgement) -> Iterator[tuple[str, Verdict]]:
-    settings, read = project.settings.cassettes, []
-    schemas = [(schema.path, (schema.file, project.data(schema.file))) for schema in settings.schema]
+def _verdicts(project: Project, paths: list[str]) -> dict[str, Verdict | Problem]:
+    schemas = [(s.path, (s.file, project.data(s.file))) for s in project.settings.cassettes.schema]
 
-    def jobs() -> Iterator[Job]:
-        for path in paths:
-            try:
-                data = project.data(path)
-            except Unjudged as error:
-                judgement.problems.append(error.problem)
-                continue
-            read.append(path)
-            judgement.findings += _too_large(project, path, len(data))
-            own = (schema for pattern, schema in schemas if path_matches(path, pattern))
-            yield path, data, tuple(settings.allow_headers), *own
+    def schemas_of(path: str) -> Job:
+        return tuple(schema for pattern, schema in schemas if path_matches(path, pattern))
 
-    results = cached_map(project.root, "cassettes", judge_file, jobs(), Verdict, pool_bytes=2_000_000)
-    for path, result in zip(read, results, strict=True):
-        if isinstance(result, Verdict):
-            yield path, result
-        elif result not in judgement.problems[-1:]:
-            judgement.problems.append(result)
+    return map_cassettes(project, paths, judge_file, Verdict, schemas_of)
 
 
-def judge_cassettes(project: Project, paths: list[str]) -> Judgement:
+def _judge_cassettes(project: Project, paths: list[str]) -> Judgement:
     judgement, without_review, reviewed = Judgement(), {}, 0
-    for path, verdict in _verdicts(project, paths, judgement):
+    for path, verdict in _verdicts(project, paths).items():
+        judgement.findings += _too_large(project, path)
+        if isinstance(verdict, Problem):
+            if verdict not in judgement.problems[-1:]:  # a broken schema is every file's problem
+                judgement.problems.append(verdict)
+            continue
         judgement.findings += verdict.findings
         try:
             if (review := read_review(project, path)) is None:
@@ -91,7 +82,7 @@ def _add_recording(project: Project, judgement: Judgement) -> None:
 
 def judge(project: Project) -> Judgement:
     paths = cassette_paths(project)
-    judgement = judge_cassettes(project, paths) if paths else Judgement("no cassettes found")
+    judgement = _judge_cassettes(project, paths) if paths else Judgement("no cassettes found")
     judgement.problems += _empty_selections(project, paths)
     if (project.top / ".github").is_dir():
         _add_recording(project, judgement)

@@ -17,6 +17,10 @@ from greenproof.guards.cassettes.files import REVIEW_SUFFIX, is_excused
 
 UNREVIEWED = "cassettes/unreviewed"
 Text = Annotated[str, Meta(pattern=r"\S")]
+_STATED_VERSIONS = (
+    r"(?i)(?:api|anthropic|openai|stripe)-version[\"']?[:=][\s\[\"'-]*(\d{4}-\d\d-\d\d(?:-preview)?)\b",
+    r"(?i)ur[il][\"']?:\s*[\"']?https?://[^\s\"']*?/(v\d{1,2}(?:alpha|beta)?\d?)/",
+)
 
 
 class Review(Struct, rename="kebab", forbid_unknown_fields=True):
@@ -28,12 +32,32 @@ class Review(Struct, rename="kebab", forbid_unknown_fields=True):
     expires: date
 
 
+class Candidate(Struct):
+    """What a review needs to know of its cassette."""
+
+    sha256: str
+    api_version: str  # empty if it states none
+    needs_scrub: bool
+
+
 def content_hash(data: bytes) -> str:
     """The same for a checkout with a byte order mark or CRLF line ends."""
     if b"\0" not in data:
         data = data.removeprefix(codecs.BOM_UTF8)
         data = data.replace(b"\r\n", b"\n") if b"\r" in data else data  # `in` is far quicker
     return hashlib.sha256(data).hexdigest()
+
+
+def read_candidate(path: str, data: bytes, allowed: tuple[str, ...], ignored: list[str]) -> Candidate:
+    from greenproof.formats.secrets import linear
+    from greenproof.guards.cassettes.search.examine import examine
+    from greenproof.guards.cassettes.search.scanner import Scanner
+
+    stated: list[bytes] = next(
+        filter(None, (linear(pattern).findall(data) for pattern in _STATED_VERSIONS)), []
+    )
+    leaks = examine(path, data, allowed, Scanner(ignored)).reported
+    return Candidate(content_hash(data), b", ".join(sorted(set(stated))).decode(), bool(leaks))
 
 
 def _command(path: str) -> str:

@@ -1,8 +1,12 @@
 """A cassette without what the check reports, and what its owner must know about that."""
 
-from typing import NamedTuple
+from pathlib import Path
 from urllib.parse import parse_qsl
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from greenproof.core.files import read_bytes, write_atomically
 from greenproof.core.finding import Place, Unjudged
 from greenproof.formats.placeholders import is_opaque
 from greenproof.guards.cassettes import SECRET
@@ -13,7 +17,7 @@ from greenproof.guards.cassettes.search.scanner import Scanner
 _MOST_PASSES = 6
 
 
-class Scrubbed(NamedTuple):
+class Scrubbed(Struct):
     data: bytes
     replaced: int
     had_secret: bool
@@ -60,3 +64,15 @@ def scrub(path: str, data: bytes, allowed: tuple[str, ...], ignored: list[str]) 
     raise Unjudged(
         "cannot be scrubbed clean, and is left as it was", Place(path), "record it again with filters"
     )
+
+
+def scrub_in_place(
+    path: str, data: bytes, allowed: tuple[str, ...], ignored: list[str], root: Path
+) -> Scrubbed:
+    """The result has no `data`, so it can be cached."""
+    result = scrub(path, data, allowed, ignored)
+    if result.replaced:
+        if read_bytes(root, path) not in (data, result.data):  # a link to it may have been scrubbed
+            raise Unjudged("changed while it was being scrubbed", Place(path), "scrub it again")
+        write_atomically(root / path, result.data)
+    return replace(result, data=b"")

@@ -56,6 +56,7 @@ DEFAULT_HEADERS = tuple((_STANDARD + _TRACING_AND_LIMITS + _PROXIES + _PROVIDERS
 # These pass too, with a short and plain value.
 _HARMLESS = re.compile(
     r"x-forwarded-proto|surrogate-control|fastly-restarts|x-proxy-cache|x-poll-interval|x-clacks-overhead|rndr-id"
+    r"|x-runtime-rack|x-rack-cache|nvcf-(?:reqid|status)|x-(?:un)?compressed-content-length"
     r"|x-render-origin-server|x-litellm-(?:call-id|response-cost\S*|attempted-\w+|model-group)"
 )
 

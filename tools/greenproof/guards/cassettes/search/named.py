@@ -20,7 +20,8 @@ _KINDS = re.compile(
     # Cursors, model vocabulary, and switches such as `has_password`.
     r"(?P<none>(?:.*_)?(?:page|next|prev|previous|continuation|continue|cursor|sync|paging|pagination|scroll"
     r"|start|starting|resume|resumption|delta|change|marker|idempotency|request|client|eos|bos|pad|unk|sep"
-    r"|cls|mask|stop|end|special|first|last|per|max|skip|forward|backward|offset|after|before|seek|batch)_?token"
+    r"|cls|mask|stop|end|special|first|last|per|max|skip|forward|backward|offset|after|before|seek|batch"
+    r"|public_?key|hashed)_?token"
     r"|(?:has|is|use|requires?|include|allow|with)_.*)"
     r"|(?P<password>.*(?:password|passwd|passphrase)s?|(?:.*_)?pwd)"
     r"|(?P<credential>.*(?:secret|apikey|credential|authorization)s?"
