@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from greenproof.guards.images.lookups import AT_ONCE
-from greenproof.guards.images.registry import transport
+from greenproof.guards.images.registry import client, transport
 from greenproof.guards.images.registry.credentials import Credentials, credentials_for
+from greenproof.guards.images.registry.lookups import AT_ONCE
 from support.images import A, B, compose
 from support.images_registry import LOGIN, PASSWORD, USER, certificate, digest_of, scripted
 
@@ -186,6 +186,37 @@ def test_a_few_requests_at_a_time_and_each_question_once(repo):
         images = {f"s{n}": f"{server.host}/app:{n // 2}" for n in range(AT_ONCE * 4)}
         assert repo.write({"compose.yaml": compose(**images)}).cli("images", "pin").code == 0
     assert len(server.seen) == AT_ONCE * 2
+
+
+@pytest.mark.parametrize("hangs_up", [False, True])
+def test_a_connection_is_used_again_unless_the_server_closed_it(repo, hangs_up):
+    def answer(request):
+        request.close_connection = hangs_up
+        return FOUND
+
+    with scripted(answer, protocol="HTTP/1.1") as server:
+        images = {f"s{n}": f"{server.host}/app:{n}" for n in range(20)}
+        assert repo.write({"compose.yaml": compose(**images)}).cli("images", "pin").code == 0
+    connections = len({id(request) for request in server.seen})
+    assert connections == 20 if hangs_up else connections <= AT_ONCE
+
+
+def test_a_registry_that_stays_silent_is_given_up(repo):
+    with socket.create_server(("127.0.0.1", 0), backlog=64) as silent:
+        images = {f"s{n}": f"127.0.0.1:{silent.getsockname()[1]}/a:{n}" for n in range(20)}
+        result = repo.write({"compose.yaml": compose(**images)}).cli("images", "pin", "--timeout", "0.02")
+    assert (result.code, "was not asked" in result.out) == (2, True)
+
+
+def test_a_proxy_is_asked_for_a_tunnel_with_its_login(repo, monkeypatch):
+    for module in (client, transport):
+        monkeypatch.setattr(module, "is_loopback", lambda url: False)
+    with scripted(lambda _: (403, {}, b"")) as proxy, scripted(lambda _: FOUND) as server:
+        assert pin(repo, server, env={"HTTPS_PROXY": f"http://{USER}:{PASSWORD}@{proxy.host}"}).code == 2
+    asked = [
+        (request.command, request.path, request.headers["Proxy-Authorization"]) for request in proxy.seen
+    ]
+    assert asked == [("CONNECT", server.host, f"Basic {LOGIN}")]
 
 
 def test_pin_copies_composes_digest_and_respects_waivers(repo):

@@ -4,8 +4,6 @@ import os
 import shutil
 from pathlib import Path
 
-import pytest
-
 A, B, C = (f"sha256:{digits * 32}" for digits in ("a1", "b2", "c3"))
 PG, REDIS = f"postgres:17@{A}", f"redis:7@{A}"
 TOOLS = Path(__file__).parents[2] / ".tools" / "bin"
@@ -44,5 +42,7 @@ def unjudged(repo):
 def real_program(name):
     path = shutil.which(name, path=f"{TOOLS}{os.pathsep}{os.environ['PATH']}")
     if not path:
+        import pytest  # here, as the benchmark uses this module too
+
         pytest.skip(f"{name} is missing: run .ci/install-image-tools")
     return path

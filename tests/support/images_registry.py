@@ -26,10 +26,12 @@ def digest_of(data):
 
 
 @contextlib.contextmanager
-def scripted(answer, tls=None):
+def scripted(answer, tls=None, protocol="HTTP/1.0"):
     """`answer(request)` gives status, headers and body. Yields the server, with `.host` and `.seen`."""
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = protocol
+
         def handle(self):
             if not tls and self.rfile.peek(1)[:1] == b"\x16":  # a TLS handshake
                 return
@@ -46,7 +48,7 @@ def scripted(answer, tls=None):
             self.end_headers()
             self.wfile.write(b"" if self.command == "HEAD" else body)
 
-        do_HEAD = do_POST = do_GET
+        do_HEAD = do_POST = do_CONNECT = do_GET
 
         def log_message(self, *args):
             pass

@@ -21,7 +21,7 @@ from greenproof.report.terminal import Paint, printable
 from greenproof.report.text import TextReport
 
 if TYPE_CHECKING:
-    from greenproof.guards.images.lookups import Answer
+    from greenproof.guards.images.registry.lookups import Answer
 
 _GOOD = ("ok", "pinned", "built")
 _VERDICTS = {
@@ -79,7 +79,7 @@ def _print_json(**members: Any) -> None:
 def _ask(
     question: Callable[..., "Answer"], references: Collection[Reference], timeout: float
 ) -> dict[Reference, "Answer"]:
-    from greenproof.guards.images.lookups import ask_all
+    from greenproof.guards.images.registry.lookups import ask_all
 
     total = len(set(references))
     if sys.stderr.isatty():
@@ -117,7 +117,7 @@ def _report_pin(project: Project, entry: Entry, reference: Reference) -> None:
 
 
 def _pin(project: Project, inventory: Inventory, args: argparse.Namespace) -> int:
-    from greenproof.guards.images.lookups import resolve_tag
+    from greenproof.guards.images.registry.lookups import resolve_tag
 
     wanted = what_to_pin(project, inventory, update=args.update)
     answers = _ask(resolve_tag, wanted.asked.values(), args.timeout)
@@ -150,7 +150,7 @@ def _pin(project: Project, inventory: Inventory, args: argparse.Namespace) -> in
 
 
 def _verify(project: Project, inventory: Inventory, args: argparse.Namespace) -> int:
-    from greenproof.guards.images.lookups import verify_pin
+    from greenproof.guards.images.registry.lookups import verify_pin
 
     places: dict[Reference, list[str]] = {}
     for entry in inventory.entries:

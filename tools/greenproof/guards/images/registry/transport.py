@@ -1,5 +1,6 @@
 """One HTTP exchange: redirects, waiting after 429, and errors that say what happened."""
 
+import contextlib
 import email.utils
 import functools
 import http.client
@@ -7,19 +8,21 @@ import ipaddress
 import socket
 import ssl
 import time
-import urllib.error
-import urllib.request
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from email.message import Message
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import SplitResult, unquote, urljoin, urlsplit, urlunsplit
 
 import greenproof
 from greenproof.guards.images.registry import RegistryError
+from greenproof.guards.images.registry.credentials import Credentials
 
 MAX_BODY_BYTES = 4 << 20  # the size of manifest that the distribution spec asks registries to take
 MAX_REDIRECTS = 5
 MAX_WAIT_SECONDS = 60
+MAX_TIMEOUTS = 8
 ATTEMPTS = 4
+_USER_AGENT = {"User-Agent": f"greenproof/{greenproof.__version__}"}
 _BUSY = (429, 500, 502, 503, 504)
 
 
@@ -47,22 +50,44 @@ def _wait_after(reply: Reply, attempt: int) -> float:
     return max(0, email.utils.mktime_tz(date) - time.time()) if date else 0.5 * 2.0**attempt
 
 
+def _proxy_for(url: SplitResult) -> SplitResult | None:
+    if is_loopback(url.geturl()):
+        return None
+    import urllib.request
+
+    proxy = None if urllib.request.proxy_bypass(url.netloc) else urllib.request.getproxies().get("https")
+    return urlsplit(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+
+
 class Transport:
+    """Safe to share between threads. Connections are used again, as a TLS handshake costs several trips."""
+
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
+        self._idle: dict[tuple[str, str], list[http.client.HTTPConnection]] = defaultdict(list)
+        self._timeouts: Counter[str] = Counter()  # by host, since its last answer
 
-    def _opener(self, url: str) -> urllib.request.OpenerDirector:
-        """Knows only HTTP, and follows no redirect by itself."""
-        opener = urllib.request.OpenerDirector()
-        opener.add_handler(urllib.request.ProxyHandler({} if is_loopback(url) else None))
-        opener.add_handler(urllib.request.HTTPHandler())
-        if urlsplit(url).scheme == "https":
-            opener.add_handler(urllib.request.HTTPSHandler(context=self._tls))
-        return opener
+    def close(self) -> None:
+        for connection in [connection for idle in list(self._idle.values()) for connection in idle]:
+            connection.close()
 
     @functools.cached_property
     def _tls(self) -> ssl.SSLContext:
         return ssl.create_default_context()
+
+    def _connection(self, url: SplitResult) -> http.client.HTTPConnection:
+        with contextlib.suppress(IndexError):
+            return self._idle[url.scheme, url.netloc].pop()
+        if url.scheme == "http":
+            return http.client.HTTPConnection(url.hostname or "", url.port or 80, self.timeout)
+        proxy = _proxy_for(url)
+        host, port = (proxy.hostname, proxy.port or 80) if proxy else (url.hostname, url.port or 443)
+        connection = http.client.HTTPSConnection(host or "", port, timeout=self.timeout, context=self._tls)
+        if proxy:
+            login = Credentials(unquote(proxy.username or ""), unquote(proxy.password or ""))
+            headers = {"Proxy-Authorization": login.basic()} if proxy.username else {}
+            connection.set_tunnel(url.hostname or "", url.port or 443, headers)
+        return connection
 
     def speaks_tls(self, url: str) -> bool:
         """A plain server either refuses the handshake or waits for a line that never comes."""
@@ -88,22 +113,38 @@ class Transport:
             raise http.client.IncompleteRead(b"")
         return body
 
+    def _exchange(self, method: str, url: SplitResult, headers: dict[str, str], data: bytes | None) -> Reply:
+        connection = self._connection(url)
+        was_idle = connection.sock is not None
+        try:
+            connection.request(method, urlunsplit(("", "", url.path or "/", url.query, "")), data, headers)
+            with connection.getresponse() as response:
+                reply = Reply(response.status, response.headers, self._body(response))
+        except BaseException as error:
+            connection.close()
+            if was_idle and isinstance(error, ConnectionError | ssl.SSLEOFError):  # the server had closed it
+                return self._exchange(method, url, headers, data)
+            raise
+        self._idle[url.scheme, url.netloc].append(connection)
+        return reply
+
     def _once(self, method: str, url: str, headers: dict[str, str], data: bytes | None) -> Reply:
         parts = urlsplit(url)
         host = parts.netloc.rpartition("@")[2]
         if parts.scheme != "https" and not (parts.scheme == "http" and is_loopback(url)):
             raise RegistryError(f"the registry points to {host or 'an address'} without TLS")
-        headers = headers | {"User-Agent": f"greenproof/{greenproof.__version__}"}
-        request = urllib.request.Request(url, data, headers, method=method)
+        if self._timeouts[host] >= MAX_TIMEOUTS:
+            raise RegistryError(f"{host} was not asked, as it timed out {MAX_TIMEOUTS} times in a row")
         try:
-            with self._opener(url).open(request, timeout=self.timeout) as response:
-                return Reply(response.status, response.headers, self._body(response))
+            reply = self._exchange(method, parts, headers | _USER_AGENT, data)
+        except TimeoutError:
+            self._timeouts[host] += 1
+            raise RegistryError(f"{host} timed out after {self.timeout:g} s") from None
         except (OSError, http.client.HTTPException) as error:
-            cause = error.reason if isinstance(error, urllib.error.URLError) else error
-            if isinstance(cause, TimeoutError):
-                raise RegistryError(f"{host} timed out after {self.timeout:g} s") from None
-            why = getattr(cause, "strerror", None) or type(cause).__name__
+            why = getattr(error, "strerror", None) or type(error).__name__
             raise RegistryError(f"{host} gave no answer: {why}") from None
+        self._timeouts[host] = 0
+        return reply
 
     def _following(self, method: str, url: str, headers: dict[str, str], data: bytes | None) -> Reply:
         for hop in range(MAX_REDIRECTS + 1):

@@ -56,4 +56,5 @@ def ask_all(
             on_answer()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+        client.transport.close()
     return {reference: future.result() for reference, future in futures.items()}
