@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from greenproof.core.finding import Unjudged
 from greenproof.formats.shell.grammar import syntax as sh
 from greenproof.formats.shell.grammar.parser import simple_commands
-from greenproof.formats.shell.matching import is_test
+from greenproof.formats.shell.matching import handed_command, is_test
 from greenproof.formats.shell.script import Script
 from greenproof.formats.shell.step import is_bash
 from greenproof.formats.shell.wrappers import SHELLS, is_wrapper, peel, program
@@ -30,7 +30,8 @@ def _may_lead_on(words: list[sh.Parts]) -> bool:
         if not is_wrapper(argv[0]):
             is_script = "/" in argv[0] and not argv[0].endswith(".py")
             is_computed = _COMPUTED in argv[0] or "{" in argv[0] or not argv[0].isascii()
-            return is_script or is_computed or program(argv[0]) in _FOLLOWED or is_test(argv)
+            runs_tests = is_test(argv) or bool(handed_command(argv) and argv[0] not in ("echo", "printf"))
+            return is_script or is_computed or program(argv[0]) in _FOLLOWED or runs_tests
         if not all(_is_one_word(part) for word in words for part in word):
             break
         if not (peeled := peel(argv)):

@@ -30,7 +30,8 @@ _UV = _Wrapper(
     " --find-links -f --resolution --prerelease --exclude-newer --cache-dir --config-file --color"
     " --link-mode --from --index-strategy --python-preference --python-platform --upgrade-package -P"
     " --reinstall-package --refresh-package --constraints -c --overrides --config-setting -C"
-    " --no-binary-package --no-build-package --keyring-provider",
+    " --no-binary-package --no-build-package --keyring-provider --fork-strategy --exclude-newer-package"
+    " --allow-insecure-host --config-settings-package --no-build-isolation-package --upgrade-group",
     chdir="--directory",
 )
 _CONDA = _Wrapper("-n --name -p --prefix -r --root-prefix", chdir="--cwd")
@@ -39,7 +40,7 @@ _CONTAINER = _Wrapper(
     " --label --platform --entrypoint --add-host --cap-add --cap-drop --security-opt -m --memory --cpus"
     " --shm-size --gpus --device --ipc --pid --pull --tmpfs --ulimit -h --hostname --link --volumes-from"
     " --dns --group-add --userns -f --file --project-name --profile --project-directory --index --progress"
-    " --ansi --restart --runtime",
+    " --ansi --restart --runtime --stop-timeout --expose --sysctl --log-driver",
     operands=1,
 )
 _CONTAINERS = ("docker", "podman", "docker compose", "docker-compose", "podman compose", "docker container")
@@ -53,12 +54,18 @@ _WRAPPERS = {
     "stdbuf": _Wrapper("-i -o -e"),
     "arch": _Wrapper("-arch"),
     "xargs": _Wrapper("-n -P -I -L -d -a -s -E --max-args --max-procs --delimiter --arg-file"),
+    "ionice": _Wrapper("-c --class -n --classdata"),
+    **dict.fromkeys(("mpirun", "mpiexec"), _Wrapper("-n -np --np -x")),
+    "direnv exec": _Wrapper(operands=1),
+    "doppler run": _Wrapper("-p --project -c --config -t --token"),
+    "op run": _Wrapper("--env-file"),
     "flock": _Wrapper("-w --timeout", operands=1),
     "taskset": _Wrapper(operands=1),
     **dict.fromkeys(("nohup", "chronic", "unbuffer", "dbus-run-session", "unshare", "catchsegv"), _Wrapper()),
     **dict.fromkeys(("uv run", "uv tool run", "uvx"), _UV),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _CONDA),
-    **dict.fromkeys(("pipenv run", "rye run", "ddtrace-run", "mise exec", "devbox run"), _Wrapper()),
+    **dict.fromkeys(("pipenv run", "rye run", "mise exec", "devbox run"), _Wrapper()),
+    **dict.fromkeys(("ddtrace-run", "opentelemetry-instrument"), _Wrapper()),
     "poetry run": _Wrapper("-P --project", chdir="-C --directory"),
     "pdm run": _Wrapper("-p --project --venv"),
     "hatch run": _Wrapper("-e --env -p --project"),
@@ -74,14 +81,16 @@ _WRAPPERS = {
 _PREFIXES = {" ".join(name.split()[:end]): spec for name, spec in _WRAPPERS.items() for end in (1, 2, 3)}
 SHELLS = ("bash", "sh", "dash", "zsh", "ash", "ksh")
 TASK_RUNNERS = ("pdm", "hatch", "pixi", "rye", "pipenv", "devbox")  # their `run` may name a task instead
+ISOLATING = ("uvx", "uv tool run", "pipx run")  # they install a tool apart from the project
 CONTAINER_TOOLS = ("docker", "podman", "docker-compose")
 
 
 class Peeled(NamedTuple):
     own: Sequence[str]
     inner: Sequence[str]
-    env: dict[str, str] = {}
+    env: dict[str, str | None] = {}  # None for a variable that it removes
     folder: str = "."
+    options: dict[str, str] = {}
 
 
 def _python(argv: Sequence[str]) -> Peeled | None:
@@ -98,7 +107,7 @@ def _python(argv: Sequence[str]) -> Peeled | None:
 
 
 def _inner_command(name: str, words: Sequence[str], options: list[tuple[str, str]]) -> Sequence[str]:
-    if name in ("uvx", "uv tool run", "pipx run"):  # `pytest@8` or `pytest==8.3`
+    if name in ISOLATING:  # `pytest@8` or `pytest==8.3`
         return [cut(words[0], 0, len(re.split(r"[@=<>\[]", words[0])[0])), *words[1:]]
     if name == "hatch run":  # `env:command`
         return [cut(words[0], words[0].find(":") + 1), *words[1:]]
@@ -119,7 +128,7 @@ def peel(argv: Sequence[str]) -> Peeled | None:
         return None
     spec, index, operands = _PREFIXES[name], 1, 0
     options: list[tuple[str, str]] = []
-    env: dict[str, str] = {}
+    env: dict[str, str | None] = {}
     while index < len(argv):
         word, index = argv[index], index + 1
         option, equals, _ = word.partition("=")
@@ -127,7 +136,7 @@ def peel(argv: Sequence[str]) -> Peeled | None:
             if operands >= spec.operands:
                 break
         elif word.startswith("-") and not (operands and operands == spec.operands):
-            takes_next = not equals and option in f"{spec.valued} {spec.chdir}".split() and index < len(argv)
+            takes_next = not equals and f" {option} " in f" {spec.valued} {spec.chdir} " and index < len(argv)
             options.append((option, argv[index] if takes_next else cut(word, len(option) + 1)))
             index += takes_next
         elif name not in _WRAPPERS:
@@ -150,5 +159,7 @@ def peel(argv: Sequence[str]) -> Peeled | None:
             return None
         settings = [value for option, value in options if option in ("-e", "--env") and "=" in value]
         env = {value.partition("=")[0]: cut(value, value.index("=") + 1) for value in settings}
+    if name == "env":
+        env = {value: None for option, value in options if option in ("-u", "--unset")} | env
     folder = next((value for option, value in options if option in spec.chdir.split()), ".")
-    return Peeled(argv[:index], _inner_command(name, argv[index:], options), env, folder)
+    return Peeled(argv[:index], _inner_command(name, argv[index:], options), env, folder, dict(options))

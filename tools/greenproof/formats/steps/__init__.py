@@ -19,7 +19,7 @@ from greenproof.formats.actions.model import (
     load_workflows,
     local_action,
 )
-from greenproof.formats.shell.matching import program
+from greenproof.formats.shell.matching import abbreviates, program
 from greenproof.formats.shell.results import Command, Word
 from greenproof.formats.shell.tree import unchanged
 
@@ -180,9 +180,7 @@ def all_steps(project: Project) -> list[StepRun]:
 def run_mode(command: Command) -> str:
     """`guarded`, `live` or `unguarded` for a command under `greenproof run`, else nothing."""
     flags = [word for layer in command.wrappers if program(layer[0]) == "greenproof" for word in layer]
-    modes = (
-        mode for mode in ("live", "unguarded") for flag in flags if flag[2:] and f"--{mode}".startswith(flag)
-    )
+    modes = (mode for mode in ("live", "unguarded") for flag in flags if abbreviates(flag, f"--{mode}"))
     return next(modes, "guarded") if flags else ""
 
 

@@ -14,7 +14,7 @@ from greenproof.formats.shell.text import marks_of
 from greenproof.formats.shell.tree import KINDS, WORKSPACE, Tree
 
 STEERS_TESTS = re.compile("PYTEST|GREENPROOF|RECORD|VCR|CASSETTE")  # names of variables
-_READ_BY_PROGRAMS = "MAKEFLAGS TOXENV TOX_SKIP_ENV TOX_OVERRIDE RUNNER_OS IFS OLDPWD"
+_READ_BY_PROGRAMS = "MAKEFLAGS GNUMAKEFLAGS TOXENV TOX_SKIP_ENV TOX_OVERRIDE RUNNER_OS IFS OLDPWD"
 _COMPUTED_NAME = re.compile(r"\$\{!|\$[({]\w*\$|\$\((?:call|value) |\{env:\w*\{|\b(?:eval|jq)\b")
 _Followed = tuple[Script, Outcome]
 

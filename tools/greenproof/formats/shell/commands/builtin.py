@@ -35,6 +35,8 @@ def _operands(call: Call) -> list[str]:
 def _set(call: Call) -> list[State]:
     shell = call.state.shell
     options, operands = read_options(shell.options, call.arguments)
+    if "noexec" in options:
+        return [call.state.ending(0, "exit")]
     arguments = shell.arguments if operands is None else (shell.arguments[0], *operands)
     return call.done(state=call.state.with_shell(options=options, arguments=arguments))
 
@@ -47,12 +49,24 @@ def _shopt(call: Call) -> list[State]:
 
 
 def _leave(call: Call) -> list[State]:
-    code = call.arguments[0].strip() if call.arguments else str(call.state.status)
-    if not is_known(code):
+    jump, status = str(call.argv[0]), call.state.status
+    if not call.arguments:
+        before_trap = call.frame.status_at_exit if jump == "exit" else None
+        return [call.state.ending(status if before_trap is None else before_trap, jump)]
+    if not is_known(code := call.argv[1].strip()):
         code = "0" if decide(call.state, "is", lambda text, _: text in ("", "0"), code, "0") else "1"
-    return [
-        call.state.ending(int(code) % 256 if re.fullmatch(r"[-+]?\d{1,18}", code) else 2, str(call.argv[0]))
-    ]
+    return [call.state.ending(int(code) % 256 if re.fullmatch(r"[-+]?\d{1,18}", code) else 2, jump)]
+
+
+def _kill(call: Call) -> list[State]:
+    if unknown("$$") in call.arguments and "-0" not in call.arguments:
+        return [call.state.ending(143, "exit")]
+    return [*call.done(), replace(call.state, status=1, unlucky=True)]
+
+
+def _jobs(call: Call) -> list[State]:
+    """Each job's id is its number."""
+    return call.done(0, "".join(f"{number + 1}\n" for number in range(len(call.state.shell.jobs))))
 
 
 def _count(call: Call) -> int:
@@ -213,11 +227,25 @@ def _mapfile(call: Call) -> list[State]:
 
 
 def _getopts(call: Call) -> list[State]:
-    state = call.state
-    given = any(word.startswith("-") for word in call.argv[3:] or state.shell.arguments[1:])
-    if not given or not decide(state, "is true", bool, unknown(call.written, Origin.OPAQUE)):
-        return call.done(1, state=state.assign({"OPTIND": derived("$OPTIND") if given else "1"}))
-    return call.done(state=state.assign({name: derived(f"${name}") for name in (*call.argv[2:3], "OPTARG")}))
+    """OPTIND has the next word's number, and `_OPTPOS` the next letter's index in it."""
+    state, expander = call.state, call.machine.expander(call.state)
+    letters, name = [*call.arguments, "", ""][:2]
+    number, index = expander.scalar("OPTIND") or "1", int(expander.scalar("_OPTPOS") or "1")
+    words = call.argv[3:] or state.shell.arguments[1:]
+    word, *rest = (words[int(number) - 1 :] if number.isdigit() else [number]) or [""]
+    if not is_known(word) and (word.startswith("-") or not number.isdigit()):
+        if not decide(state, "is true", bool, unknown(call.written, Origin.OPAQUE)):
+            return call.done(1, state=state.assign({"OPTIND": derived("$OPTIND")}))
+        return call.done(state=state.assign({each: derived(f"${each}") for each in (name, "OPTARG")}))
+    if not word.startswith("-") or word in ("-", "--"):
+        return call.done(1, state=state.assign({"OPTIND": str(int(number) + (word == "--")), name: "?"}))
+    letter, value, used = word[index], None, int(index + 1 == len(word))
+    if f"{letter}:" in letters:
+        value, used = ("".join(rest[:1]), 2) if used else (cut(word, index + 1), 1)
+    position = {"OPTIND": str(int(number) + used), "_OPTPOS": None if used else str(index + 1)}
+    return call.done(
+        state=state.assign({**position, name: letter if letter in letters else "?", "OPTARG": value})
+    )
 
 
 BUILTINS: dict[str, Callable[[Call], list[State]]] = {
@@ -230,5 +258,6 @@ BUILTINS: dict[str, Callable[[Call], list[State]]] = {
     **dict.fromkeys(("cd", "pushd", "popd"), _change_folder),
     **dict.fromkeys(("mapfile", "readarray"), _mapfile),
     "set": _set, "shopt": _shopt, "shift": _shift, "echo": _echo, "printf": _printf, "let": _let,
-    "unset": _unset, "trap": _trap, "wait": _wait, "read": _read, "getopts": _getopts,
+    "unset": _unset, "trap": _trap, "wait": _wait, "read": _read, "getopts": _getopts, "kill": _kill,
+    "jobs": _jobs,
 }  # fmt: skip

@@ -9,16 +9,18 @@ from msgspec.structs import replace
 
 from greenproof.core.finding import Unjudged
 from greenproof.formats.shell import matching
+from greenproof.formats.shell.commands import files
 from greenproof.formats.shell.commands.builtin import read_options
 from greenproof.formats.shell.commands.filters import FILTERS, run_filter
 from greenproof.formats.shell.grammar import syntax as sh
 from greenproof.formats.shell.paths.call import Call
+from greenproof.formats.shell.paths.choices import equal
 from greenproof.formats.shell.paths.state import Frame, State
-from greenproof.formats.shell.text import Origin, is_known, shown, unknown
+from greenproof.formats.shell.results import Command
+from greenproof.formats.shell.text import Origin, is_known, pieces, shown, unknown
 from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.shell.wrappers import CONTAINER_TOOLS, SHELLS, TASK_RUNNERS, Peeled, peel, program
 
-_RELIABLE = ("sleep", "date", "mkdir", "touch", "chmod", "env", "printenv", "uname", "nproc", "mktemp", "rm")
 # They run code that is not read here, which may run or judge anything.
 _OPAQUE = re.compile(
     r"(nox|just|task|invoke|inv|poe|doit|bazel|bazelisk|pants|earthly|dagger|node|deno|ruby|perl"
@@ -28,18 +30,7 @@ _OPAQUE = re.compile(
     r"|docker[ -]compose .*\b(run|exit-code-from|abort-on)"
     r"|(docker|podman) run (?!(.* )?(--detach|-[it]*d[it]*) )"
 )
-_TOOLS = (
-    "ruff",
-    "mypy",
-    "pyright",
-    "coverage",
-    "pip",
-    "black",
-    "flake8",
-    "pre-commit",
-    "greenproof",
-    "mkdocs",
-)
+_TOOLS = re.compile("ruff|mypy|pyright|coverage|pip|black|flake8|pre-commit|greenproof|mkdocs")
 
 
 def below(call: Call, own: Sequence[str]) -> Frame:
@@ -63,77 +54,84 @@ def run(call: Call) -> list[State]:
         return [replace(call.state, status=127, unlucky=True)]
     command = journal.note(call)
     if name in FILTERS:
-        ends = run_filter(call, name)
+        ends = [files.after_overwriting(call, name, end) for end in run_filter(call, name)]
     elif (followed := _follow(call, name)) is not None:
         ends, command.followed = followed, True
         if command.is_test or name == "make":  # a script with a runner's name proves only what it runs
             return ends
     else:
-        command.opaque = _is_opaque(call, name)
-        is_goal = bool(journal.goals_of(call))
-        if command.opaque and not is_goal:
-            call = replace(call, state=after_unread_code(call, call.state))
-        failures = sorted(call.machine.failures) if is_goal else call.machine.failures_at(call.frame)
-        ends = _unfollowed(call, name, command.opaque, failures)
+        ends = _unfollowed(call, name, command)
     return journal.credit(call, ends)
 
 
 def _wrapped(call: Call, name: str, peeled: Peeled) -> list[State]:
     if name in CONTAINER_TOOLS:
         call.machine.journal.note(call).followed = True
-    start = call.state.assign(peeled.env, export=True).with_shell(cwd=call.path(peeled.folder))
-    inner = [*peeled.inner, unknown("its input")] if name == "xargs" else peeled.inner
+    inner, start = peeled.inner, call.state
+    if name == "xargs":
+        text = call.input()
+        if peeled.options.keys() & {"-r", "--no-run-if-empty", "-I", "-I{}"} and equal(
+            start, text.strip(), ""
+        ):
+            return call.done()
+        inner = [*inner, *pieces(text)]
+    if name == "env" and peeled.options.keys() & {"-i", "--ignore-environment"}:
+        start = start.with_shell(exported=frozenset())
+    start = start.assign(peeled.env, export=True)
+    if peeled.folder != ".":
+        start = start.with_shell(cwd=call.path(peeled.folder))
     ends = run(replace(call, argv=inner, state=start, frame=below(call, peeled.own)))
-    return call.machine.journal.credit(
-        replace(call, argv=peeled.own), [replace(e, shell=call.state.shell) for e in ends]
-    )
+    ends = [replace(end, shell=call.state.shell) for end in ends]
+    return call.machine.journal.credit(replace(call, argv=peeled.own), ends)
 
 
 def _is_opaque(call: Call, name: str) -> bool:
-    path, tree = call.path(call.argv[0]), call.machine.tree
-    wrapper = call.frame.wrappers[-1] if call.frame.wrappers else ("",)
-    if (
-        matching.is_test(call.argv)
-        or name in _TOOLS
-        or {"--version", "-V", "-VV", "--help"} & {*call.argv[1:2]}
-    ):
+    tree, wrapper = call.machine.tree, call.frame.wrappers[-1] if call.frame.wrappers else ("",)
+    if name == "coverage" and call.argv[1:2] == ["run"]:  # its settings name the command
+        return True
+    if _TOOLS.fullmatch(name) or {"--version", "-V", "-VV", "--help"} & {*call.argv[1:2]}:
         return False
-    if (
-        not is_known(name)
-        or _OPAQUE.match(" ".join((name, *call.arguments)))
-        or program(wrapper[0]) in TASK_RUNNERS
-    ):
+    if not is_known(name) or program(wrapper[0]) in TASK_RUNNERS:
+        return True
+    if _OPAQUE.match(" ".join((name, *call.arguments))):
         return True
     if name in (
         "source",
         ".",
-    ):  # a profile or an `activate` is harmless, and one of the checkout's is not read
+    ):  # one of the checkout's could not be read. A profile or `activate` is harmless.
         return any(tree.kind(call.path(each)) for each in call.argv[1:2])
     if wrapper[-1] == "-m":
         module = call.argv[0].replace(".", "/")
-        return any(
-            tree.kind(call.path(each)) for each in (f"{module}.py", f"{module}/__main__.py", f"src/{module}")
-        )
-    installed = posixpath.basename(posixpath.dirname(path)) in ("bin", "Scripts") and not tree.kind(path)
-    return name.endswith((".py", ".sh", ".ps1", ".bat")) or ("/" in call.argv[0] and not installed)
+        paths = (f"{module}.py", f"{module}/__main__.py", f"src/{module}")
+        return any(tree.kind(call.path(each)) for each in paths)
+    if name.endswith((".py", ".sh", ".ps1", ".bat")):
+        return True
+    path = call.path(call.argv[0])
+    is_installed = posixpath.basename(posixpath.dirname(path)) in ("bin", "Scripts")
+    return "/" in call.argv[0] and not (is_installed and not tree.kind(path))
 
 
-def _unfollowed(call: Call, name: str, opaque: bool, failures: list[int]) -> list[State]:
-    if tuple(call.argv) == ("git", "rev-parse", "--show-toplevel"):
+def _unfollowed(call: Call, name: str, command: Command) -> list[State]:
+    machine = call.machine
+    if command.argv == ("git", "rev-parse", "--show-toplevel"):
         return call.done(0, f"{WORKSPACE}\n")
     if name in ("which", "command", "type") and call.arguments:
         return [*call.done(0, f"/usr/bin/{call.argv[-1]}\n"), replace(call.state, status=1, unlucky=True)]
-    origin = Origin.OPAQUE if opaque or name == "uname" else Origin.FREE
-    (end,) = call.done(0, unknown(f"$({call.written})", origin, call.machine.journal.place(call.written)))
-    if name not in _RELIABLE:
-        return [end, *(replace(end, status=status, unlucky=True) for status in failures)]
-    flags = "".join(word for word in call.arguments if word.startswith("-"))
-    paths = [call.path(word) for word in call.arguments if not word.startswith("-")]
-    if name == "mkdir":
-        end = replace(end, files=end.files.updated({f"{path}/": "" for path in paths}))
-        return [end, *call.mishap("p" not in flags and any(map(call.is_there, paths)))]
-    needed = paths[1:] if name == "chmod" else paths if name == "rm" and "f" not in flags else []
-    return [end, *call.mishap(not all(map(call.is_there, needed)))]
+    handed = () if command.is_test or name in ("tox", "nox") else matching.handed_command(call.argv)
+    if handed and machine.only_lists:  # nothing is known of what becomes of its status
+        run(replace(call, argv=handed, frame=below(call, call.argv[: -len(handed)])))
+    command.opaque = bool(handed) or (not command.is_test and _is_opaque(call, name))
+    is_goal = bool(machine.journal.goals_of(call))
+    state = after_unread_code(call, call.state) if command.opaque and not is_goal else call.state
+    if call.frame.stdout:
+        origin = Origin.OPAQUE if command.opaque or name == "uname" else Origin.FREE
+        output = unknown(f"$({call.written})", origin, machine.journal.place(call.written))
+        state = state.write(call.frame.stdout, output)
+    if name in files.RELIABLE:
+        return files.run(replace(call, state=state), name)
+    statuses = sorted(machine.failures) if is_goal else machine.failures_at(call.frame)
+    state = files.after_overwriting(call, name, state).ending(0)
+    return [state, *(replace(state, status=status, unlucky=True) for status in statuses)]
 
 
 def _follow(call: Call, name: str) -> list[State] | None:

@@ -140,7 +140,8 @@ class Makefile(Scope):
         return self.answers[question]
 
     def same(self, left: str, right: str) -> bool:
-        if is_known(left + right):
+        self.has_guessed = not is_known(left + right)
+        if not self.has_guessed:
             return left == right
         if self._open_conditions.setdefault((left, right), len(self._open_conditions)) < MAX_OPEN_CONDITIONS:
             return self._ask(left, right)

@@ -7,7 +7,7 @@ from greenproof.formats.shell.commands import programs
 from greenproof.formats.shell.make.makefile import Makefile
 from greenproof.formats.shell.make.options import Options
 from greenproof.formats.shell.make.plan import Line, Planner, Target
-from greenproof.formats.shell.make.variables import Variable
+from greenproof.formats.shell.make.variables import Stopped, Variable
 from greenproof.formats.shell.paths.call import Call
 from greenproof.formats.shell.paths.state import State
 from greenproof.formats.shell.text import is_known
@@ -45,8 +45,16 @@ def _read(call: Call, options: Options) -> Makefile | None:
 
 def run(call: Call) -> list[State] | None:
     """None when the makefile or a target cannot be found. The goals that the call meets are credited."""
+    try:
+        return _run(call)
+    except Stopped:
+        return call.done(2)
+
+
+def _run(call: Call) -> list[State] | None:
     options = Options()
-    options.inherit(call.state.shell.exported_value("MAKEFLAGS"))
+    for variable in ("GNUMAKEFLAGS", "MAKEFLAGS"):
+        options.inherit(call.state.shell.exported_value(variable))
     options.read(list(call.arguments))
     if options.flags & set("hv"):
         return call.machine.journal.credit(call, call.done())

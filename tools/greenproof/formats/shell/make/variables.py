@@ -26,6 +26,10 @@ _PUNCTUATION = re.compile("[(){},:;]")
 _EDIT = re.compile(r"([^:]*):([^=]*)=(.*)")
 
 
+class Stopped(Exception):
+    """`$(error ...)`"""
+
+
 class Variable(NamedTuple):
     text: str
     deferred: bool = False  # expanded when it is used
@@ -121,6 +125,7 @@ class Scope:
         self.variables, self.cwd = variables, cwd
         self.consulted: set[str] = set()  # the names that were looked up or assigned
         self.references = 0
+        self.has_guessed = False  # the last condition could go either way
 
     def is_empty(self, text: str) -> bool:
         raise NotImplementedError
@@ -199,6 +204,8 @@ class Scope:
                 return self.variable(text).origin
             case "value":
                 return self.variable(text).text
+            case "error" if self.has_guessed:  # any other may be for a variable that is set out of sight
+                raise Stopped
             case _ if name not in ("info", "warning", "error"):
                 raise KeyError(name)
         return ""

@@ -11,6 +11,7 @@ from greenproof.formats.shell.grammar import syntax as sh
 from greenproof.formats.shell.paths.choices import equal
 from greenproof.formats.shell.paths.state import Frame, State, blur, in_order, merge
 from greenproof.formats.shell.text import UNKNOWN, Origin, caused_by, derived, unknown
+from greenproof.formats.shell.tree import Tree, absolute
 from greenproof.formats.shell.words.expansion import Expander
 
 if TYPE_CHECKING:
@@ -32,14 +33,17 @@ def _sort_out(states: list[State], left: list[State]) -> list[State]:
     return staying
 
 
-def _items(node: sh.For, expander: Expander) -> list[str]:
+def _items(node: sh.For, expander: Expander, tree: Tree) -> list[str]:
     """Two unknown items stand for any number: enough to show a status that the next one overwrites."""
     items = []
     for word in node.words:
         quoted = all(getattr(part, "quoted", True) for part in word)
         for item in expander.fields([word]):
             if not quoted and re.search(r"[*?]", item):
-                items += [caused_by(unknown(item, Origin.FREE, index), item) for index in range(2)]
+                matches = [caused_by(unknown(item, Origin.FREE, index), item) for index in range(2)]
+                shell = expander.state.shell
+                may_vanish = "nullglob" in shell.options and not tree.glob(absolute(shell.cwd, item))
+                items += [] if may_vanish and equal(expander.state, matches[0], "") else matches
             elif quoted or not UNKNOWN.fullmatch(item):
                 items.append(item)
             elif not equal(expander.state, item, ""):
@@ -48,7 +52,7 @@ def _items(node: sh.For, expander: Expander) -> list[str]:
 
 
 def for_each(machine: Machine, node: sh.For, expander: Expander, frame: Frame) -> list[State]:
-    items = _items(node, expander)
+    items = _items(node, expander, machine.tree)
     inner = replace(frame, loop="for", loops=frame.loops + 1)
     left: list[State] = []
     states = [expander.state if items else expander.state.ending(0)]

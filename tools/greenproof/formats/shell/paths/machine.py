@@ -166,7 +166,9 @@ class Machine:
             for name, action in shell.traps.items()
             if name == "ERR" and "errtrace" in shell.options
         }
-        return self.process(statement, state, replace(shell, traps=Table(kept)), frame)
+        return self.process(
+            statement, state, replace(shell, traps=Table(kept)), replace(frame, status_at_exit=None)
+        )
 
     def process(self, statement: sh.Statement, state: State, shell: Shell, frame: Frame) -> list[State]:
         """Run in another shell until it ends, and come back to this one."""
@@ -186,7 +188,9 @@ class Machine:
         if self.only_lists:  # every failing command leads here, and once shows what it runs
             self.listed_traps.add((traps[signal], not state.status))
         quiet = state.with_shell(traps=traps.updated({signal: None}))
-        ends = self.run(self.parse(traps[signal]), quiet, replace(frame, tested=False, depth=frame.depth + 1))
+        inner = replace(frame, tested=False, depth=frame.depth + 1)
+        inner = replace(inner, status_at_exit=state.status) if signal == "EXIT" else inner
+        ends = self.run(self.parse(traps[signal]), quiet, inner)
         ends = [end if end.jump else end.ending(state.status) for end in ends]
         ends = [replace(end, lost="trap") if state.status and not end.status else end for end in ends]
         return [end.with_shell(traps=traps) for end in ends]
@@ -209,7 +213,7 @@ class Machine:
             tuple(arguments),
         )
         inner = replace(frame, tested=False, loops=0, in_function=False, depth=frame.depth + 1)
-        inner = replace(inner, caller_tests=frame.tested or frame.caller_tests)
+        inner = replace(inner, caller_tests=frame.tested or frame.caller_tests, status_at_exit=None)
         return self.shared(
             (id(body), shell, inner),
             body,

@@ -128,6 +128,7 @@ class Frame(Struct, frozen=True):
     loop: str = ""  # the keyword of the nearest one, in this script or a caller
     loops: int = 0  # those that `break` can leave
     in_function: bool = False
+    status_at_exit: int | None = None  # in the trap for EXIT, what a bare `exit` gives
     recipe: str = ""  # the makefile's line that this text was expanded from
     after_or: tuple[Argv, ...] = ()
     depth: int = 0  # of scripts and functions

@@ -20,7 +20,7 @@ from greenproof.formats.shell.words.patterns import matcher
 _FILES = ("tox.ini", "setup.cfg", "pyproject.toml", "tox.toml")
 _RUNNING = ("run", "r", "run-parallel", "p", "legacy", "le")
 _LISTING = ("list", "l", "config", "c", "depends", "de", "devenv", "d")
-_IDLE = re.compile(r"--(notest|listenvs.*|showconfig|help|version)|-[nlah]v?")
+_IDLE = re.compile(r"--(notest|listenvs.*|showconfig|pkg-only|sdistonly|help|version)|-[nlah]v?")
 _ALWAYS_PASSED = ("HOME", "PATH", "LANG", "TMPDIR", "*_COLOR", "*_PROXY", "PIP_*", "UV_*")
 
 
@@ -128,10 +128,13 @@ def _selections(settings: Settings, words: list[str]) -> list[list[str]]:
     return [names, *([*filter(is_known, names), name] for name in fitting)]
 
 
-def _without_skipped(call: Call, words: list[str], names: list[str]) -> list[str]:
+def _is_skipped(settings: Settings, words: list[str], name: str) -> bool:
     given = [use[0] for use in _option(words, "--skip-env")]
-    pattern = given[-1] if given else call.state.shell.exported_value("TOX_SKIP_ENV")
-    return [name for name in names if not (pattern and matcher(pattern, name).match(name))]
+    pattern = given[-1] if given else settings.call.state.shell.exported_value("TOX_SKIP_ENV")
+    if pattern and matcher(pattern, name).match(name):
+        return True
+    systems = "" if settings.call.machine.only_lists else "".join(settings.values(name, "platform"))
+    return bool(systems) and not matcher(systems, settings.platform).fullmatch(settings.platform)
 
 
 def run(call: Call) -> list[State] | None:
@@ -139,7 +142,8 @@ def run(call: Call) -> list[State] | None:
     words, posargs = list(call.arguments), []
     if "--" in words:
         words, posargs = words[: words.index("--")], words[words.index("--") + 1 :]
-    action = words[0] if words and not words[0].startswith("-") else "run"
+    first = next((word for word in words if not re.fullmatch("-[qv]+|--quiet|--verbose", word)), "-")
+    action = "run" if first.startswith("-") else first
     if action in _LISTING or any(map(_IDLE.fullmatch, words)):
         return [*call.done(), replace(call.state, status=1, unlucky=True)]
     overrides = [use[0] for use in _option(words, "-x", "--override")]
@@ -148,7 +152,10 @@ def run(call: Call) -> list[State] | None:
         return None
     try:
         settings = _find_settings(call, words, posargs)
-        selections = [_without_skipped(call, words, names) for names in _selections(settings, words)]
+        selections = [
+            [name for name in names if not _is_skipped(settings, words, name)]
+            for names in _selections(settings, words)
+        ]
         environments = {name: _environment(settings, name) for names in selections for name in names}
     except (Unreadable, AttributeError, LookupError, TypeError, ValueError, re.error):  # or of a wrong shape
         return None
@@ -157,7 +164,7 @@ def run(call: Call) -> list[State] | None:
         start = programs.after_unread_code(call, start)
     inner = replace(call, frame=replace(programs.below(call, call.argv), recipe=""))
     for names in selections:
-        states = [start]
+        states = [start if names else start.ending(1)]  # tox fails when it has nothing to run
         for name in names:
             states = call.machine.few(
                 [end for each in states for end in _run_in(inner, environments[name], each)]

@@ -45,6 +45,7 @@ class Settings:
 
     def __init__(self, call: Call, root: str, sections: Sections, posargs: list[str]) -> None:
         self.call, self.root, self.sections, self.posargs = call, root, sections, posargs
+        self.platform = _PLATFORMS.get(call.state.shell.exported_value("RUNNER_OS"), "linux")
         self.defined: dict[str, dict[str, Any]] = {}  # the environments that have a section
         for title, section in sections.items():
             for name in names_in(title[8:]) if title.startswith("testenv:") else ():
@@ -135,8 +136,7 @@ def _unquoted(word: str) -> str:
 class _Ini(Settings):
     def applying(self, lines: list[str], name: str) -> list[str]:
         """The lines whose conditions the environment meets, with those that end in a backslash joined."""
-        platform = _PLATFORMS.get(self.call.state.shell.exported_value("RUNNER_OS"), "linux")
-        chosen, is_dropping, factors = [], False, f"{name}-{platform}"
+        chosen, is_dropping, factors = [], False, f"{name}-{self.platform}"
         for line in lines:
             if condition := _condition(line):
                 is_dropping = not fits(condition[1], factors)
