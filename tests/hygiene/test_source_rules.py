@@ -142,6 +142,12 @@ POLLING = """
             while not server.ready:
                 await asyncio.sleep(0.01)
 
+    @pytest.mark.timeout(5)
+    def test_polls_under_a_mark(server):
+        while not server.ready:
+            time.sleep(0.01)
+        assert server.up
+
     def test_loops_that_only_wait(server):
         while not server.ready:
             time.sleep(0.01)  # real-wait
@@ -179,6 +185,14 @@ PATCHED_WAITS = """
     @pytest.fixture
     def instant(monkeypatch):
         monkeypatch.setattr("time.sleep", f)
+
+    def test_fixture_of_a_conftest(no_sleep):
+        time.sleep(1)
+        assert f()
+
+    async def test_virtual_time(autojump_clock):
+        await asyncio.sleep(1)
+        assert f()
 
     def test_fixture(instant):
         time.sleep(1)
@@ -223,6 +237,9 @@ ALWAYS_TRUE = """
         assert isinstance(x, object)  # always-true
         assert m.called_once_with(1)  # always-true
         assert m.assert_called_once  # always-true
+        m.assert_called_once  # always-true
+        m.called_once_with(1)  # always-true
+        m.assert_called_once()
 
     def test_switched_off(x):
         return  # always-true
@@ -647,6 +664,9 @@ SUPPORT = {
         def client():
             assert connect()
             yield
+        @pytest.fixture
+        def no_sleep(mocker):
+            mocker.patch("time.sleep")
         @pytest.fixture
         def leak_free():
             yield

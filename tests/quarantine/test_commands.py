@@ -15,6 +15,7 @@ from greenproof.formats.register import Entry, Evidence, Renewal, parse_register
 from greenproof.formats.register_edit import with_entry_added, with_entry_renewed, without_entry
 from greenproof.guards.quarantine import editing, history
 from support.quarantine import QUICK, SUITE, TEST, entry, listed, register
+from support.repo import Repo
 
 DAY = date(2027, 1, 2)
 ENTRY = Entry(
@@ -259,6 +260,15 @@ my\\ file @space
 )
 def test_codeowners(path, names):
     assert " ".join(owners_in(parse_codeowners(CODEOWNERS), path)) == names
+
+
+def test_a_pattern_with_many_stars_does_not_backtrack():
+    assert owners_in(parse_codeowners("* @all\n" + "*a" * 30 + "z @none"), "a" * 80 + "\udcff") == ("@all",)
+
+
+def test_outside_git_the_owner_is_asked_for(tmp_path):
+    result = add(Repo(tmp_path, git=False).write(SUITE))
+    assert (result.code, "pass --owner" in result.err) == (2, True)
 
 
 def test_codeowners_are_at_the_top_of_a_monorepo(repo):

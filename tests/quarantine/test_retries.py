@@ -84,6 +84,7 @@ def test_the_same_tests_twice_are_no_retry_unless_a_path_shows_it(repo, monkeypa
 FILES = {
     "pyproject.toml": ('[tool.pytest.ini_options]\n# --reruns\naddopts = ["--reruns", "3"]', 3),
     "a/setup.cfg": ("[tool:pytest]\nretry_delay = 1\nretries = 2", 3),
+    "a/b/pytest.ini": ("[pytest]\rreruns = 2\r", 2),
     "b/pytest.ini": ("[pytest]\nreruns = 0\naddopts = -p no:rerunfailures", 0),
     "c/tox.ini": ("[testenv]\ncommands =\n    pytest {posargs} \\\n      --retries 2", 4),
     "d/tox.ini": ("[testenv]\ncommands =\n    - pytest\n    pytest --lf", 4),

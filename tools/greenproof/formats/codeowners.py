@@ -3,6 +3,7 @@
 import functools
 import posixpath
 import re
+from typing import Any
 
 from msgspec import Struct
 
@@ -20,13 +21,15 @@ class OwnerRule(Struct, frozen=True):
 
 
 @functools.cache
-def _regex(pattern: str) -> re.Pattern[str]:
+def _regex(pattern: str) -> Any:
+    import re2  # `re` takes exponential time on a pattern with many stars
+
     anchor = "" if "/" in pattern.rstrip("/") else "(?:.*/)?"
     parts = re.split(r"(\\.|\*\*/|\*\*|\*|\?)", re.sub(r"\*{3,}", "**", pattern.strip("/")))
-    body = "".join(_TOKENS.get(part) or re.escape(part.removeprefix("\\")) for part in parts)
+    body = "".join(_TOKENS.get(part) or re2.escape(part.removeprefix("\\")) for part in parts)
     # Unlike in .gitignore, `docs/*` does not reach into the folders below.
     below = "/.+" if pattern.endswith("/") else "" if pattern.endswith("/*") else "(?:/.+)?"
-    return re.compile(anchor + body + below, re.DOTALL)
+    return re2.compile(f"(?s){anchor}{body}{below}".encode())
 
 
 def parse_codeowners(text: str) -> list[OwnerRule]:
@@ -44,7 +47,8 @@ def parse_codeowners(text: str) -> list[OwnerRule]:
 
 def owners_in(rules: list[OwnerRule], path: str) -> tuple[str, ...]:
     """For a path from the top of the checkout. In each section the last rule that matches wins."""
-    last = {rule.section: rule.owners for rule in rules if _regex(rule.pattern).fullmatch(path)}
+    name = path.encode(errors="replace")
+    last = {rule.section: rule.owners for rule in rules if _regex(rule.pattern).fullmatch(name)}
     return tuple(dict.fromkeys(owner for names in last.values() for owner in names))
 
 

@@ -75,7 +75,7 @@ def _ini_options(path: str, text: str) -> dict[str, Any] | None:
 
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string(text, path)
+        parser.read_file(text.splitlines(), path)
     except configparser.Error as error:
         line = re.search(r"line:? +(\d+)", str(error))
         raise Unjudged("is not a valid ini file", Place(path, int(line[1]) if line else 0)) from None

@@ -70,12 +70,25 @@ class Constants:
         """`assumed` has values for names and calls from outside, such as `sys.platform`."""
         self._sources, self._module, self._assumed = sources, module, assumed
         self._values: dict[ast.expr, Any] = {}
+        self._truths: dict[ast.expr, bool | None] = {}
         self.consulted: set[str] = set()  # the names of the other modules on which the answers rest
 
     def assuming(self, assumed: Mapping[str, object]) -> "Constants":
         other = Constants(self._sources, self._module, assumed)
         other.consulted = self.consulted
         return other
+
+    def conftests_with(self, word: bytes) -> list[Scope]:
+        """Those above the module whose text has the word."""
+        self.consulted.add("conftest")
+        found = []
+        for path in self._sources.named("conftest"):
+            if self._module.path.startswith(path.removesuffix("conftest.py")) and word in self._sources.data(
+                path
+            ):
+                with contextlib.suppress(Unjudged):
+                    found.append(_parsed(path, self._sources.data(path)))
+        return found
 
     def _is_changed_from_outside(self, owner: Scope, name: str) -> bool:
         """As by `flags.SLOW = True` in a conftest."""
@@ -190,20 +203,30 @@ class Constants:
             case ast.UnaryOp(ast.Not(), operand) if (truth := self.truth(scope, operand)) is not None:
                 return not truth
             case ast.BoolOp(operation, options):
-                truths = {self.truth(scope, option) for option in options}
-                decisive = isinstance(operation, ast.Or)
-                if None in truths:  # only its truth may be known
-                    return decisive if decisive in truths else UNKNOWN
-                values = self._known(scope, *options)
+                values, decisive = self._known(scope, *options), isinstance(operation, ast.Or)
                 return next((value for value in values if bool(value) is decisive), values[-1])
         return UNKNOWN
 
     def truth(self, scope: Scope, node: ast.expr) -> bool | None:
         """None for a real condition: one that depends on where or how the code runs."""
-        if (value := self.value(scope, node)) is not UNKNOWN:
-            return bool(value)
-        function = self.definition(scope, node)[1]  # one that is not called is true
-        return (isinstance(function, Scope) and function.is_function and not function.decorators) or None
+        if node not in self._truths:
+            self._truths[node] = None  # which ends a cycle
+            value = self.value(scope, node)
+            self._truths[node] = self._truth_alone(scope, node) if value is UNKNOWN else bool(value)
+        return self._truths[node]
+
+    def _truth_alone(self, scope: Scope, node: ast.expr) -> bool | None:
+        """Of what has no known value, such as `x or 1` and a function that is not called."""
+        match self.definition(scope, node):
+            case owner, ast.BoolOp(operation, options):
+                truths, decisive = (
+                    {self.truth(owner, option) for option in options},
+                    isinstance(operation, ast.Or),
+                )
+                return decisive if decisive in truths else None if None in truths else not decisive
+            case _, Scope(is_function=True, decorators=[]):
+                return True
+        return None
 
     def always_run(self, scope: Scope, body: list[ast.stmt]) -> Iterator[ast.stmt]:
         """The statements that no real condition guards."""

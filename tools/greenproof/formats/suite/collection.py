@@ -12,7 +12,7 @@ from greenproof.formats.python.source import last_name, parse_python
 from greenproof.formats.python.statements import assignment, callee, statements, texts_in
 from greenproof.formats.suite.outline import Outline, Role, Test
 
-_MAX_CLASS_DEPTH = 20
+_MAX_CLASS_DEPTH = 20  # of nesting, and of bases in one file
 _PLAIN_BASES = frozenset({"object", "ABC", "Generic", "TestCase", "IsolatedAsyncioTestCase"})
 _NAME_MAKERS = frozenset({"globals", "locals", "vars", "setattr", "exec", "scenarios"})
 _TEST_MAKERS = frozenset({"expand", "data", "parameterized"})  # ddt's and parameterized's
@@ -68,7 +68,7 @@ class SuiteFile:
         for member in lineage:
             for base in _base_nodes(member):
                 known = self._classes.get(base.id) if isinstance(base, ast.Name) else None
-                if known is None or known is member:
+                if known is None or known is member or len(lineage) > _MAX_CLASS_DEPTH:
                     foreign.append(last_name(base))
                 elif known not in lineage:
                     lineage.append(known)

@@ -78,7 +78,7 @@ def _attributes(scope: Scope, name: str) -> Origins:
 
 class Delays:
     def __init__(self, constants: Constants) -> None:
-        self._constants = constants
+        self.constants = constants
         self._known: dict[ast.expr, float] = {}
 
     def seconds(self, scope: Scope, node: ast.expr) -> float:
@@ -93,7 +93,7 @@ class Delays:
         return max((self.seconds(*source) for source in sources), default=0)
 
     def _seconds(self, scope: Scope, node: ast.expr) -> float:
-        if isinstance(value := self._constants.value(scope, node), int | float | str):
+        if isinstance(value := self.constants.value(scope, node), int | float | str):
             return float(value)
         match node:
             case ast.Attribute(ast.Name("self" | "cls"), name):
@@ -112,13 +112,13 @@ class Delays:
         return 0
 
     def _values_of(self, scope: Scope, node: ast.Name | ast.Attribute) -> Origins:
-        owner, found = self._constants.definition(scope, node)
+        owner, found = self.constants.definition(scope, node)
         if found is not node:
             yield from [(owner, found)] if isinstance(found, ast.expr) else ()
         elif isinstance(node, ast.Name):
             owner, bindings = scope.lookup(node.id)
             if node.id in owner.parameters:
-                yield from _parametrized(self._constants, owner, node.id)
+                yield from _parametrized(self.constants, owner, node.id)
                 yield from _arguments(owner, node.id)
             elif owner.is_function:  # as with `delay = 0.1`, then `delay *= 2`
                 yield from ((owner, value) for value in bindings if isinstance(value, ast.expr))
@@ -126,7 +126,7 @@ class Delays:
                 if isinstance(loop, ast.For) and last_name(loop.target) == node.id:
                     is_range = isinstance(loop.iter, ast.Call) and last_name(loop.iter) == "range"
                     yield from (
-                        [(owner, ast.Constant(1))] if is_range else _items(self._constants, owner, loop.iter)
+                        [(owner, ast.Constant(1))] if is_range else _items(self.constants, owner, loop.iter)
                     )
 
     def _of_call(self, scope: Scope, call: ast.Call) -> float:
@@ -144,7 +144,7 @@ class Delays:
                 return min(arguments)
             case ast.Attribute(duration, "total_seconds"):
                 return self.seconds(scope, duration)
-        match self._constants.definition(scope, call.func)[1]:
+        match self.constants.definition(scope, call.func)[1]:
             case Scope(node=ast.FunctionDef(body=[ast.Return(ast.expr() as result)])) as function:
                 return self.seconds(function, result)
         return 0

@@ -46,6 +46,8 @@ def _is_under_a_deadline(scope: Scope, loop: Loop) -> bool:
         last_name(item.context_expr) in DEADLINES for block in blocks for item in getattr(block, "items", ())
     ):
         return True
+    if any(last_name(mark) == "timeout" for outer in scope.outwards() for mark in outer.decorators):
+        return True
     limited = (call for call in (scope.parent or scope).calls if last_name(call) in DEADLINES)
     return any(last_name(node) == scope.name for call in limited for node in call.args)
 

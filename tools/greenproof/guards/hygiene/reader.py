@@ -11,7 +11,7 @@ from greenproof.guards.hygiene.assertions import assertions, asserts_directly, r
 from greenproof.guards.hygiene.delays import Delays
 from greenproof.guards.hygiene.facts import Facts, SilentTest
 from greenproof.guards.hygiene.swallowed import swallowed_assertions
-from greenproof.guards.hygiene.truth import always_true
+from greenproof.guards.hygiene.truth import IDLE_MOCK_CHECK, always_true, idle_mock_checks
 from greenproof.guards.hygiene.waits import real_waits
 
 _EXCUSES = frozenset({"skip", "skipTest", "xfail", "expectedFailure", "abstractmethod", "property"})
@@ -86,11 +86,12 @@ def _is_asserting_class(scope: Scope, tests: set[Scope]) -> bool:
 def read(file: SuiteFile) -> Facts:
     found, delays = Facts(), Delays(file.constants)
     tests = set() if file.role == "helper" else file.test_functions
-    may_sleep = b"sleep" in file.data
+    may_sleep, may_idle = b"sleep" in file.data, IDLE_MOCK_CHECK.search(file.data)
     for scope in file.scopes:
         is_test = scope in tests
         found.findings += real_waits(delays, scope, is_test) if may_sleep else ()
         found.findings += always_true(scope, is_test)
+        found.findings += idle_mock_checks(scope) if may_idle else ()
         found.findings += swallowed_assertions(scope, is_test)
         if scope.parent and not scope.parent.is_function:
             if scope.is_function:

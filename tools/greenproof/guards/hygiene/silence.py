@@ -21,7 +21,10 @@ class _Helpers:
         return name in self.asserting or name in self.delegating
 
 
-def _reaches_an_assertion(references: list[Reference], own: _Helpers, shared: _Helpers) -> bool:
+def _reaches_an_assertion(
+    references: list[Reference], own: _Helpers, shared: _Helpers, in_vain: set[Reference]
+) -> bool:
+    """`in_vain` collects what leads to none, so that it is followed once for all the tests of a file."""
     pending, seen = list(references), set(references)
     for reference in pending:
         helpers = own if own.defines(reference.name) else shared
@@ -29,18 +32,19 @@ def _reaches_an_assertion(references: list[Reference], own: _Helpers, shared: _H
             reference.presumed and not helpers.defines(reference.name)
         ):
             return True
-        further = set(helpers.delegating.get(reference.name, ())) - seen
+        further = set(helpers.delegating.get(reference.name, ())) - seen - in_vain
         seen |= further
         pending += further
+    in_vain |= seen
     return False
 
 
 def silent_tests(files: dict[str, Facts], shared_paths: set[str]) -> Iterator[Finding]:
     shared = _Helpers(files[path] for path in shared_paths)
     for facts in files.values():
-        own = _Helpers([facts] if facts.silent else [])
+        own, in_vain = _Helpers([facts] if facts.silent else []), set[Reference]()
         for test in facts.silent:
-            if not _reaches_an_assertion(test.references, own, shared):
+            if not _reaches_an_assertion(test.references, own, shared, in_vain):
                 yield Finding(
                     "hygiene/no-assertion",
                     f"{test.title} has no assertion, so it shows only that nothing was raised",

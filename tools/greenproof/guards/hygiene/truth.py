@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from greenproof.core.finding import Finding
 from greenproof.formats.python.constants import COMPARISONS
-from greenproof.formats.python.scopes import Scope, within
+from greenproof.formats.python.scopes import Scope, listed_once, within
 from greenproof.formats.python.source import last_name, place_of
+from greenproof.formats.python.statements import statements
 from greenproof.guards.hygiene.assertions import assertions, failures
 
 _LITERALS = (ast.Constant, ast.UnaryOp, ast.Tuple, ast.List, ast.Set, ast.Dict)
@@ -22,6 +23,7 @@ _UNITTEST_COMPARISONS: dict[str, ast.cmpop] = {
 # Mock has no such methods. Before Python 3.12 it makes them up, and they return a true Mock.
 _MADE_UP = frozenset({"called_once", "called_once_with", "called_with", "not_called", "has_calls"})
 _MOCK_ASSERTION = re.compile(r"assert_(not_)?(called|awaited)\w*|assert_(any_call|has_calls)")
+IDLE_MOCK_CHECK = re.compile(rb"\.(?:assert_\w+\s*[#\n]|(?:called_|not_called|has_calls)\w*\()")
 _ABOUT_EQUALITY = re.compile(r"(?<![a-z])(eq|ne|nan|cmp)(?![a-z])|equal|hash|compar|identity|ordering|reflex")
 
 
@@ -65,6 +67,15 @@ def _why_compared(left: ast.expr, comparison: ast.cmpop, right: ast.expr) -> str
     return "it compares two literals" if holds else None
 
 
+def _why_mock_checks_nothing(node: ast.expr) -> str | None:
+    match node:
+        case ast.Call(ast.Attribute(_, name)) if name in _MADE_UP:
+            return f"a Mock has no `{name}`; the method is `assert_{name}`"
+        case ast.Attribute(_, name) if _MOCK_ASSERTION.fullmatch(name):
+            return f"`{name}` is never called"
+    return None
+
+
 def why_true(node: ast.expr) -> str | None:
     """None for a condition that can be false. Baselines hold these texts, so they stay as they are."""
     match node:
@@ -98,11 +109,7 @@ def why_true(node: ast.expr) -> str | None:
             return why_true(value)
         case ast.Call(ast.Name("isinstance"), [_, ast.Name("object")]):
             return "everything is an object"
-        case ast.Call(ast.Attribute(_, name)) if name in _MADE_UP:
-            return f"a Mock has no `{name}`; the method is `assert_{name}`"
-        case ast.Attribute(_, name) if _MOCK_ASSERTION.fullmatch(name):
-            return f"`{name}` is never called"
-    return None
+    return _why_mock_checks_nothing(node)
 
 
 def _claims(scope: Scope) -> Iterator[tuple[ast.stmt | ast.expr, ast.expr]]:
@@ -136,8 +143,7 @@ def _compares_with_itself(scope: Scope, condition: ast.expr) -> bool:
                 return False  # an import's attribute: the line shows that it exists
             if ast.dump(left) != ast.dump(right) or any(isinstance(n, ast.Call) for n in ast.walk(left)):
                 return False
-            contrasts = (isinstance(c, ast.UnaryOp) or _is_contrast(c) for _, c in _claims(scope))
-            return not (_ABOUT_EQUALITY.search(scope.title.lower()) or any(contrasts))
+            return not (_ABOUT_EQUALITY.search(scope.title.lower()) or _contrasts(scope))
     return False
 
 
@@ -150,8 +156,12 @@ def _is_uncalled(scope: Scope, condition: ast.expr) -> bool:
     return False
 
 
-def _is_contrast(condition: ast.expr) -> bool:
-    return isinstance(condition, ast.Compare) and isinstance(condition.ops[0], ast.NotEq | ast.Lt | ast.Gt)
+@listed_once
+def _contrasts(scope: Scope) -> Iterator[ast.expr]:
+    for _, condition in _claims(scope):
+        match condition:
+            case ast.UnaryOp() | ast.Compare(_, [ast.NotEq() | ast.Lt() | ast.Gt(), *_]):
+                yield condition
 
 
 def _marks_the_good_branch(scope: Scope, node: ast.stmt | ast.expr) -> bool:
@@ -188,6 +198,16 @@ def _never_reached(test: Scope) -> Iterator[Finding]:
             place = place_of(test.path, statement)
             yield Finding(
                 "hygiene/always-true", message, place, "remove the `return`", f"{test.title} returns"
+            )
+
+
+def idle_mock_checks(scope: Scope) -> Iterator[Finding]:
+    """`m.assert_called_once` and `m.called_once_with(1)`, as statements."""
+    for node in statements(scope.node.body):
+        if isinstance(node, ast.Expr) and (why := _why_mock_checks_nothing(node.value)):
+            message, fix = f"this assertion cannot fail: {why}", "call the Mock's `assert_` method"
+            yield Finding(
+                "hygiene/always-true", message, place_of(scope.path, node), fix, f"{scope.title} {why}"
             )
 
 

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from greenproof.core.finding import Finding
+from greenproof.formats.python.constants import Constants
 from greenproof.formats.python.scopes import Scope, listed_once, within
 from greenproof.formats.python.source import last_name, place_of
 from greenproof.guards.hygiene.delays import Delays
@@ -13,6 +14,7 @@ SLEEPS = frozenset({"time.sleep", "asyncio.sleep", "asyncio.tasks.sleep", "anyio
 # An async sleep this long, in a task, stands for "until cancelled".
 _FOREVER_SECONDS = 5
 _TASKS = frozenset({"create_task", "ensure_future", "wait_for"})
+_VIRTUAL_TIME = frozenset({"autojump_clock", "looptime"})  # pytest-trio's fixture, and looptime's mark
 # These call their first argument with the rest.
 _RUNNERS = frozenset({"to_thread", "run_sync", "partial", "submit"})
 
@@ -47,12 +49,17 @@ def _runs_before(other: Scope, function: Scope) -> bool:
     return other.name in (*asked, "setUp", "setup_method") or any(k.arg == "autouse" for k in keywords)
 
 
-def _is_replaced(scope: Scope, call: ast.Call, sleep: str) -> bool:
+def _is_replaced(conftests: list[Scope], scope: Scope, call: ast.Call, sleep: str) -> bool:
     for name, patch, block in _patches(scope):
         if name == sleep and (within(call, block) if block else patch.lineno < call.lineno):
             return True
     _, *around = scope.outwards()
-    before = [other for outer in around for other in _patching_functions(outer) if _runs_before(other, scope)]
+    before = [
+        other
+        for outer in (*around, *conftests)
+        for other in _patching_functions(outer)
+        if _runs_before(other, scope)
+    ]
     return any(name == sleep for other in (*around, *before) for name, _, _ in _patches(other))
 
 
@@ -90,7 +97,14 @@ def _is_waited_for(function: Scope) -> bool:
     return function.is_fixture or function.name in _awaited(function.module)
 
 
-def _sleeps(scope: Scope) -> Iterator[tuple[ast.Call, str, ast.expr]]:
+def _runs_on_virtual_time(scope: Scope) -> bool:
+    used = (
+        name for outer in scope.outwards() for name in (*outer.parameters, *map(last_name, outer.decorators))
+    )
+    return not _VIRTUAL_TIME.isdisjoint(used)
+
+
+def _sleeps(constants: Constants, scope: Scope) -> Iterator[tuple[ast.Call, str, ast.expr]]:
     for call in scope.calls:
         function, arguments = call.func, call.args
         if last_name(call) == "run_in_executor" and arguments[1:]:
@@ -99,15 +113,18 @@ def _sleeps(scope: Scope) -> Iterator[tuple[ast.Call, str, ast.expr]]:
             function, *arguments = arguments
         if sleeps := scope.meanings(function) & SLEEPS:
             lengths = [*arguments, *(k.value for k in call.keywords if k.arg in ("delay", "seconds"))]
+            sleep = min(sleeps)
+            if not lengths or (sleep != "time.sleep" and _runs_on_virtual_time(scope)):
+                continue
             # `from time import sleep` keeps the real one, whatever is patched later.
-            if lengths and not (
-                isinstance(function, ast.Attribute) and _is_replaced(scope, call, min(sleeps))
+            if isinstance(function, ast.Name) or not _is_replaced(
+                constants.conftests_with(b"sleep"), scope, call, sleep
             ):
-                yield call, min(sleeps), lengths[0]
+                yield call, sleep, lengths[0]
 
 
 def real_waits(delays: Delays, scope: Scope, is_test: bool) -> Iterator[Finding]:
-    for call, sleep, length in _sleeps(scope):
+    for call, sleep, length in _sleeps(delays.constants, scope):
         seconds = delays.seconds(scope, length)
         is_forever = sleep != "time.sleep" and seconds >= _FOREVER_SECONDS
         if (

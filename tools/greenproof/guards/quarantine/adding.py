@@ -52,10 +52,11 @@ def _default_owner(project: Project, test: str) -> str:
     path = test.partition("::")[0]
     if names := owners(project, path):
         return " ".join(names)
-    name, email = (git_answer(project.root, "config", f"user.{key}") for key in ("name", "email"))
-    author = git_answer(project.root, "log", "-1", "--format=%an <%ae>", "--", f":(literal){path}")
-    if owner := (f"{name} <{email}>" if name and email else name or email or author):
-        return owner
+    if project.in_git:
+        name, email = (git_answer(project.root, "config", f"user.{key}") for key in ("name", "email"))
+        author = git_answer(project.root, "log", "-1", "--format=%an <%ae>", "--", f":(literal){path}")
+        if owner := (f"{name} <{email}>" if name and email else name or email or author):
+            return owner
     raise Unjudged(f"neither CODEOWNERS nor git names an owner for {path}", fix="pass --owner")
 
 

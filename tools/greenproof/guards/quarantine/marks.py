@@ -1,7 +1,6 @@
 """What a mark, a decorator or a statement does to a test: skip it, expect it to fail, or retry it."""
 
 import ast
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -26,7 +25,6 @@ _LINUX = {
 }
 # The oldest Python that greenproof runs on, and one past the newest.
 _VERSIONS = ((3, 11, 0), (3, 99, 0))
-_MAX_DEPTH = 10
 
 
 class Effect(NamedTuple):
@@ -79,6 +77,7 @@ class Marks:
     def __init__(self, constants: Constants) -> None:
         self._constants = constants
         self._on_linux = [constants.assuming(_LINUX | {"sys.version_info": v}) for v in _VERSIONS]
+        self._known: dict[ast.expr | Scope, list[Effect]] = {}
         self._helpers: dict[Scope, list[Effect]] = {}
 
     def name_of(self, scope: Scope, node: ast.expr) -> str:
@@ -114,14 +113,14 @@ class Marks:
             needs_run = not applies and all(self._is_elsewhere(scope, c) for c in self._conditions(mark))
             yield Effect("xfail" if strict else "default-xfail", mark, needs_run)
 
-    def _of_mark(self, scope: Scope, node: ast.expr, depth: int) -> Iterator[Effect]:
+    def _of_mark(self, scope: Scope, node: ast.expr) -> Iterator[Effect]:
         if isinstance(node, ast.Call):
             owner, called = self._constants.definition(scope, node.func)
             if isinstance(called, ast.Call):  # an alias that is called again keeps its arguments
-                yield from (e._replace(node=node) for e in self.of_value(owner, called, depth + 1))
+                yield from (e._replace(node=node) for e in self.of_value(owner, called))
                 return
             if isinstance(called, Scope):
-                yield from (e._replace(node=node) for e in self._returned_by(called, depth + 1))
+                yield from (e._replace(node=node) for e in self._returned_by(called))
                 return
         match self.name_of(scope, node), getattr(node, "args", None):
             case "pytest.mark.skip" | "unittest.skip", _:
@@ -134,47 +133,50 @@ class Marks:
             case "pytest.mark.xfail", _:
                 yield from self._xfail(scope, node)
 
-    def _returned_by(self, function: Scope, depth: int) -> Iterator[Effect]:
+    def _returned_by(self, function: Scope) -> Iterator[Effect]:
         """As in `def broken(why): return pytest.mark.skip(reason=why)`."""
         for statement in self._constants.always_run(function, function.node.body):
             if isinstance(statement, ast.Return) and statement.value:
-                yield from self.of_value(function, statement.value, depth)
+                yield from self.of_value(function, statement.value)
 
-    def _of_choice(self, scope: Scope, choice: ast.IfExp, depth: int) -> Iterator[Effect]:
+    def _of_choice(self, scope: Scope, choice: ast.IfExp) -> Iterator[Effect]:
         truth = self._constants.truth(scope, choice.test)
         for taken_if, branch in ((True, choice.body), (False, choice.orelse)):
-            for effect in self.of_value(scope, branch, depth + 1):
+            for effect in self.of_value(scope, branch):
                 if truth is taken_if or (truth is None and effect.kind != "skip"):
                     needs_run = effect.needs_run or self._is_elsewhere(scope, choice.test, taken_if)
                     yield effect._replace(needs_run=needs_run)
 
-    def of_value(self, scope: Scope, node: ast.expr, depth: int = 0) -> Iterator[Effect]:
+    def of_value(self, scope: Scope, node: ast.expr) -> Iterator[Effect]:
         """The marks in a mark, a list of marks or a choice between them."""
-        if depth > _MAX_DEPTH:
-            return
         owner, value = self._constants.definition(scope, node)
-        effects: Iterator[Effect]
+        if value not in self._known:
+            self._known[value] = []  # which ends a cycle
+            self._known[value] = list(dict.fromkeys(self._of_definition(owner, value)))
+        # An item of a list in this file is the line to edit. For any other alias, it is the use.
+        keeps_place = value is node or (
+            owner.module is scope.module and isinstance(value, ast.List | ast.Tuple)
+        )
+        yield from (effect if keeps_place else effect._replace(node=node) for effect in self._known[value])
+
+    def _of_definition(self, owner: Scope, value: ast.expr | Scope) -> Iterator[Effect]:
         match value:
             case Scope():
                 wrapped = (
                     self.of_body(value, value.node.body) if value.parent and value.parent.is_function else ()
                 )
-                effects = itertools.chain(wrapped, self._returned_by(value, depth + 1))
+                yield from wrapped
+                yield from self._returned_by(value)
             case ast.List(items) | ast.Tuple(items):
-                effects = (e for item in items for e in self.of_value(owner, item, depth + 5))
+                yield from (e for item in items for e in self.of_value(owner, item))
             case ast.BinOp(left, ast.Add(), right):
-                effects = (e for part in (left, right) for e in self.of_value(owner, part, depth + 1))
+                yield from (e for part in (left, right) for e in self.of_value(owner, part))
             case ast.Starred(inner):
-                effects = self.of_value(owner, inner, depth)
+                yield from self.of_value(owner, inner)
             case ast.IfExp():
-                effects = self._of_choice(owner, value, depth)
+                yield from self._of_choice(owner, value)
             case _:
-                effects = self._of_mark(owner, value, depth)
-        # An item of a list in this file is the line to edit. For any other alias, it is the use.
-        keeps_place = value is node or (
-            owner.module is scope.module and isinstance(value, ast.List | ast.Tuple)
-        )
-        yield from (effect if keeps_place else effect._replace(node=node) for effect in effects)
+                yield from self._of_mark(owner, value)
 
     def _has_no_rows(self, scope: Scope, mark: ast.expr) -> bool:
         rows = keyword(mark, "argvalues") or [None, *getattr(mark, "args", ())[1:2]][-1]
