@@ -135,6 +135,26 @@ CASES = {
         ),
         "b:1 b:1",
     ),
+    "a mapping from the matrix": (
+        workflow("strategy: {matrix: {c: [{image: 'a:1'}]}}, container: '${{ matrix.c }}'"),
+        "a:1",
+    ),
+    "variables before the image": (
+        workflow(steps("docker run $EXTRA a:1; docker run $(cat x) b:1; docker service create -d c:1")),
+        "a:1 b:1 c:1",
+    ),
+    "read from a file": (workflow(steps("docker run $(cat x) sh")), "?"),
+    "named by the build, or by compose": (
+        workflow(
+            steps(
+                "docker build --iidfile id . && docker run $(cat id)",
+                builder(tags="${{ steps.meta.outputs.tags }}"),
+                "docker run r.example/a:${{ steps.meta.outputs.version }}",
+                "docker run $(docker compose config --images db)",
+            )
+        ),
+        "",
+    ),
     "filled in by xargs": (workflow(steps("cat list | xargs -I{} docker pull {}")), "?"),
     "an image as a context": (workflow(steps(builder(**{"build-contexts": "x=docker-image://a:1"}))), "a:1"),
     "build arguments": (

@@ -16,6 +16,7 @@ DOCKERFILES = {
     ),
     "platform": ("FROM --platform=$BUILDPLATFORM a:1 AS s-amd64\nFROM s-${TARGETARCH}", "a:1"),
     "FROM sees only earlier stages": ("FROM a AS a\nFROM b\nFROM scratch AS b", "a:latest b:latest"),
+    "a stage in upper case": ("FROM a:1 AS Base\nFROM Base", "a:1"),
     "COPY sees all stages": (
         "from scratch\ncopy --from=Later / /\nCOPY --from=0 / /\nFROM scratch as later",
         "",
@@ -42,7 +43,14 @@ def test_dockerfile(repo, text, expected):
 
 
 def test_dockerfile_names(repo):
-    names = ["Dockerfile.dev", "api.Dockerfile", "a b/Containerfile", "Dockerfile-3.12", "Dockerfile.go"]
+    names = [
+        "Dockerfile.dev",
+        "api.Dockerfile",
+        "a b/Containerfile",
+        "Dockerfile-3.12",
+        "Dockerfile.go",
+        "dockerfiles/api",
+    ]
     others = ["dockerfile.py", "Dockerfile.dockerignore", "Dockerfile.j2", "docs/dockerfile.md"]
     repo.write(dict.fromkeys(names, "FROM a:1") | dict.fromkeys(others, "from z import y"))
     assert listed(repo) == ["a:1"] * len(names)

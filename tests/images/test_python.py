@@ -46,6 +46,14 @@ CASES = {
         "a:1 b:1 c:1 d:1",
     ),
     "an option without a default": ("def f(config): Box(config.getoption('--x'))", "?"),
+    "a fallback in an if": ("i = os.getenv('I')\nif not i:\n    i = 'a:1'\nBox(i)", "a:1"),
+    "set afterwards": ("c = Box('a:1')\nc.image = 'a:2'\nother.image = 'z:1'", "a:1 a:2"),
+    "called by another function": (
+        "import asyncio\nasyncio.to_thread(docker.from_env().containers.run, 'a:1')\n"
+        "def start(i): Box(i)\nloop.run_in_executor(None, start, 'b:1')",
+        "a:1 b:1",
+    ),
+    "a field by position": ("class S:\n    port: int\n    image: str\nBox(S(1, 'a:1').image)", "a:1"),
     "reassigned": ("I = 'a:1'\nI = 'a:2'\nI += '-x'\ndef f(): Box(I)", "a:2-x"),
     "branches": (
         "if X:\n    i = 'a:1'\nelse:\n    i = 'a:2'\nBox(i)\nBox('b:1' if X else 'b:2')",
@@ -178,7 +186,8 @@ CASES = {
     "a part of a reference": (f"BASE_IMAGE = 'a:1'\nIMAGE = f'{{BASE_IMAGE}}@{A}'", f"a:1@{A}"),
     "look-alikes": (
         "IMAGE = 'cat.png'\nLOGO_IMAGE = 'assets:logo.png'\nIMAGE_MODEL = 'llava:13b'\n"
-        "BG_IMAGE = '16:9'\nURL_IMAGE = 'https://x/y'\nADDR = 'redis:6379'",
+        "BG_IMAGE = '16:9'\nURL_IMAGE = 'https://x/y'\nADDR = 'redis:6379'\n"
+        "ADD_IMAGE = 'images:create'\nGPT_IMAGE = 'openai:gpt-image-1'",
         "",
     ),
 }
@@ -275,6 +284,12 @@ def test_the_cache_follows_other_modules_and_ci(repo):
     assert listed(repo.write({".gitlab-ci.yml": "t: {variables: {DB: 'a:3'}}"})) == ["a:2", "a:3"]
 
 
+def test_an_image_that_is_read_from_the_compose_file_cannot_drift(repo):
+    code = "import yaml\nBox(yaml.safe_load(open('compose.yaml'))['services']['db']['image'])"
+    assert listed(repo.write({"conftest.py": HEAD + code})) == ["?"]
+    assert listed(repo.write({"compose.yaml": compose(db=PG)})) == [PG]
+
+
 def test_a_latin_1_file_is_read_and_fixed(repo):
     source = "# coding: latin-1\nimport docker\nN = 'é'; docker.from_env().containers.run('%s')\n"
     repo.write({"compose.yaml": compose(db=PG), "x.py": (source % "postgres:16").encode("latin-1")})
@@ -291,7 +306,13 @@ def test_any_constant_with_a_repository_that_compose_runs(repo):
 
 
 @pytest.mark.parametrize(
-    "code", ["DB = 'postgres:16-alpine'", "import os\nDB_IMAGE = os.getenv(\n  'X', default='postgres:16')"]
+    "code",
+    [
+        "DB = 'postgres:16-alpine'",
+        "DB_IMAGE = (\n'postgres:16')",
+        "lambda c: (c.containers\n.run('postgres:16'))",
+        "import os\nDB_IMAGE = os.getenv(\n  'X', default='postgres:16')",
+    ],
 )
 def test_a_constant_is_enough_to_parse_a_file(repo, code):
     assert repo.write({"compose.yaml": compose(db=PG), "x.py": code}).check("images").rules == [

@@ -14,9 +14,10 @@ _SWITCHES = {
     *("--rm", "--rmi", "--sig-proxy", "--squash", "--tls", "--tlsverify", "--tls-verify", "--tty"),
     *("--use-api-socket", "--env-host", "--layers"),
 }
-_LETTER_SWITCHES = {"": "Dv", "run": "diqtP", "create": "iqtP", "pull": "aq", "build": "qD"}
-_GROUPS = ("container", "image", "buildx", "builder")
+_LETTER_SWITCHES = {"": "Dv", "run": "diqtP", "create": "diqtP", "pull": "aq", "build": "qD"}
+_GROUPS = ("container", "image", "buildx", "builder", "service")
 _OPTIONS_VARIABLE = re.compile(r"(?i)\$[^:/]*(?:opt|arg|flag|param|mount|volume|env(?!\.)|\[@\]|@)[^:/]*")
+_TAGGED = re.compile(r"[a-z][\w./-]*:\w[\w.-]*(?:@\w+:\w+)?")
 
 Argument = tuple[int, int]  # a word's index, and where in the word the value starts
 
@@ -43,6 +44,13 @@ def _valued_option(word: str, action: str) -> tuple[str, int] | None:
     return f"-{rest[0]}", start + (rest[1:2] in ("=", ""))
 
 
+def _holds_options(word: str, following: Sequence[str]) -> bool:
+    """Whether a variable stands before the image: by its name, or as a reference comes next."""
+    if not following or not word.startswith("$") or "image" in word.lower():
+        return False
+    return bool(_OPTIONS_VARIABLE.fullmatch(word) or (":" not in word and _TAGGED.fullmatch(following[0])))
+
+
 def parse_docker(argv: Sequence[str]) -> DockerCall:
     call, words = DockerCall(), enumerate(argv[1:], 1)
     for index, word in words:
@@ -55,7 +63,7 @@ def parse_docker(argv: Sequence[str]) -> DockerCall:
                 call.options += [(name, value)] if value[0] else []
         elif not call.action:
             call.action = "" if word in _GROUPS else word
-        elif not _OPTIONS_VARIABLE.fullmatch(word) or index == len(argv) - 1 or "image" in word.lower():
+        elif not _holds_options(word, argv[index + 1 : index + 2]):
             call.operands.append(index)
             if call.action in ("run", "create"):
                 break

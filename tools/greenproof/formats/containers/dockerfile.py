@@ -150,7 +150,7 @@ def pulls(dockerfile: Dockerfile, arguments: Mapping[str, Traced]) -> list[Pull]
         if instruction.keyword == "FROM":
             written, *rest = (word for word in instruction.words if not word.text.startswith("--"))
             image, stage = _evaluated(written, variables), rest[1].text if len(rest) > 1 else ""
-            if image.without_unset().text not in stages:
+            if image.without_unset().text.lower() not in stages:
                 bases.append(Pull(image, written, "FROM", stage))
             stages.update([stage.lower()] if stage else [])
         elif instruction.keyword != "ARG":

@@ -31,6 +31,8 @@ def has_dockerfile_name(path: str) -> bool:
     return "erfile" in name.lower() and bool(_DOCKERFILE.fullmatch(name)) and not _NOT_BUILT.search(name)
 
 
-def may_be_source_code(path: str) -> bool:
-    """`Dockerfile.go` may build a Go service, or be a Go file. Only its content tells."""
-    return _SOURCE_CODE.search(path) is not None
+def may_be_dockerfile(path: str) -> bool:
+    """Only the content tells: `Dockerfile.go` may build a Go service or be a Go file."""
+    if has_dockerfile_name(path):
+        return _SOURCE_CODE.search(path) is not None
+    return "ockerfiles/" in path and not _NOT_BUILT.search(path)

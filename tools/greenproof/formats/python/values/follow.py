@@ -76,6 +76,14 @@ def given(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
     return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
 
 
+def _field_position(definition: ast.AST, name: str) -> int | None:
+    """In the constructor that a dataclass or a named tuple gets."""
+    body = getattr(definition, "body", ())
+    fields = [last_name(node.target) for node in body if isinstance(node, ast.AnnAssign)]
+    has_constructor = any(getattr(node, "name", "") == "__init__" for node in body)
+    return fields.index(name) if name in fields and not has_constructor else None
+
+
 def _destination(option: str) -> str:
     return re.sub(r"\W", "_", option.lstrip("-"))
 
@@ -194,7 +202,10 @@ class Follower:
                 if keyword := given(node, None, name):
                     return self.follow(keyword, scope)
                 classes = [v for v in self.follow(callee, scope) if isinstance(v.node, ast.ClassDef)]
-                return then(classes, lambda value: self._member(value, name))
+                fields = (given(node, _field_position(value.node, name), name) for value in classes)
+                return self._all(filter(None, fields), scope) or then(
+                    classes, lambda v: self._member(v, name)
+                )
             case ast.Constant() | ast.JoinedStr() if name == "value":  # of an enum's member
                 return [holder]
         return []
@@ -265,7 +276,8 @@ class Follower:
         if isinstance(holder.node, ast.Dict | ast.List | ast.Tuple):
             return then(self.follow(key, scope), by_key)
         if isinstance(holder.node, External) and holder.node.name != "os.environ":
-            return [Value(External(f"{holder.node.name}[]", holder.node.call), scope)]
+            named = key.value if isinstance(key, ast.Constant) and str(key.value).isidentifier() else ""
+            return [Value(External(f"{holder.node.name}[{named!s}]", holder.node.call), scope)]
         return [] if isinstance(key, ast.Slice) else self.items(holder)
 
     def _of_dict(self, call: ast.Call, method: str, holder: Value, scope: Scope) -> Iterator[Value]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project
-from greenproof.formats.python.source import parse_python
+from greenproof.formats.python.source import last_name, parse_python
 from greenproof.formats.python.values.python2 import as_python3
 from greenproof.formats.traced import source_of
 
@@ -21,6 +21,8 @@ END: Position = (float("inf"), 0)
 EVERYWHERE: Block = ((0, 0), END)
 NOWHERE: Block = (END, (0, 0))
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+# Functions that call one of their arguments with those after it, and which one.
+_CALLS_ARGUMENT = {"partial": 0, "to_thread": 0, "submit": 0, "run_sync": 0, "run_in_executor": 1}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -102,7 +104,10 @@ class Module:
         self.source = source_of(project, path)
         self.scopes: dict[ast.AST, Scope] = {}
         self.calls: list[tuple[ast.Call, Scope]] = []
+        self.partials: set[ast.Call] = set()  # those of the calls that can get more arguments later
         self.starred: list[Imported] = []
+        # By attribute, for `holder.attribute = value`.
+        self.set_on_objects: dict[str, list[tuple[ast.expr, ast.expr, Scope]]] = defaultdict(list)
         self.top = Scope(self, self.tree, None)
         self._elsewhere: list[tuple[str, Binding]] = []  # what functions do to the module's names
         self._visit_all(self.tree.body, self.top, EVERYWHERE)
@@ -133,6 +138,8 @@ class Module:
                     self._bind(inner, binding._replace(value=ast.Subscript(value, ast.Constant(index))))
             case ast.Attribute(ast.Name("self" | "cls"), name), _ if scope.owner:
                 scope.owner.attributes[name].append(binding)
+            case ast.Attribute(holder, name), ast.expr() as value:
+                self.set_on_objects[name].append((holder, value, scope))
             case ast.Subscript(ast.Name(name), ast.Constant(key)), ast.expr() as value:
                 scope.stored[name, key].append(value)
                 self._add_to(name, ast.Dict([ast.Constant(key)], [value]), scope)
@@ -163,6 +170,13 @@ class Module:
                 for item in items:
                     if item.optional_vars:
                         bind(item.optional_vars, item.context_expr, _end_of(item.optional_vars))
+            case ast.If(
+                ast.UnaryOp(ast.Not(), ast.Name() as tested)
+                | ast.Compare(ast.Name() as tested, [ast.Is()], [ast.Constant(None)]),
+                [ast.Assign([ast.Name(name)], fallback)],
+                [],
+            ) if name == tested.id:
+                bind(tested, ast.BoolOp(ast.Or(), [tested, fallback]))
             case ast.Global(names):
                 scope.globals.update(names)
             case ast.Import(aliases):
@@ -182,6 +196,10 @@ class Module:
 
     def _note_call(self, call: ast.Call, scope: Scope) -> None:
         self.calls.append((call, scope))
+        if len(call.args) > (index := _CALLS_ARGUMENT.get(last_name(call), len(call.args))):
+            inner = ast.copy_location(ast.Call(call.args[index], call.args[index + 1 :], call.keywords), call)
+            self.calls.append((inner, scope))
+            self.partials.update([inner] if last_name(call) == "partial" else [])
         match call:
             case ast.Call(ast.Attribute(ast.Name(name), "setdefault"), [ast.Constant(key), value]):
                 scope.stored[name, key].append(value)

@@ -44,6 +44,16 @@ def is_anothers(project: Project, job: Job) -> bool:
     )
 
 
+def _container_images(project: Project, template: Traced, job: Job) -> list[Traced]:
+    """A matrix can give the whole mapping in the place of the image's name."""
+    images = possible_texts(project, template, job)
+    whole = re.fullmatch(r"\$\{\{\s*(matrix\.[\w.-]+)\s*\}\}", template.text)
+    if whole and all(image.gaps for image in images):
+        inner = possible_texts(project, template.stand_in(f"${{{{ {whole[1]}.image }}}}", "implied"), job)
+        return inner if inner and not any(image.gaps for image in inner) else images
+    return images
+
+
 def _job_uses(project: Project, job: Job) -> Iterator[Use]:
     services = job.node.get("services")
     holders = {"container": job.node.get("container"), **(services.entries if services else {})}
@@ -53,7 +63,7 @@ def _job_uses(project: Project, job: Job) -> Iterator[Use]:
         node = holder.get("image") if holder and holder.entries else holder
         what = f"the container of `{job.id}`" if name == "container" else f"service `{name}`"
         names = (name, f"{job.id}.{name}", f"{job.id}.services.{name}", f"jobs.{job.id}.services.{name}")
-        for image in possible_texts(project, scalar(project, node), job):
+        for image in _container_images(project, scalar(project, node), job):
             assert node
             image = image.cut(len(SCHEME)) if image.text.startswith(SCHEME) else image
             yield Use(image, node.place, what, names, always_pulled=True)

@@ -12,6 +12,7 @@ from greenproof.core.project import Project
 from greenproof.formats.containers.docker_cli import PROGRAMS, Argument, DockerCall, parse_docker
 from greenproof.formats.containers.reference import digest_fault, split_reference
 from greenproof.formats.shell.results import Command, Word
+from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.traced import Traced, offset_at
 from greenproof.guards.images.found import IMAGE_CONTEXT, Build, Found, Use, local_name
 
@@ -22,12 +23,13 @@ _DEPOT = "registry.depot.dev/"  # where Depot saves a build, with its id as the 
 # How the shell shows what it does not know. `{}` is what xargs and find fill in.
 _GAP = re.compile(r"\$\{\{.*?\}\}|\$\[\[.*?\]\]|\$\{.*?\}|\$\(.*\)|`.*`|\$[\w@*]+|\{\}")
 _THIS_RUN = re.compile(
-    r"(?i:github[._](?:sha|run_id|run_number)|\.head[._]sha)\b|\$\(\w+ build "
+    r"(?i:github[._](?:sha|run_id|run_number)|\.head[._]sha)\b|\$\(\w+ (?:build |compose .*--images)"
     r"|\$\{?CI_(?:COMMIT_(?:SHORT_)?SHA|PIPELINE_I?ID|JOB_ID)\b"
 )
 _OWN_REGISTRY = re.compile(r"\$\{?CI_REGISTRY(?:_IMAGE)?\b|[\w.]+/\$\{\{\s*github\.repository")
 _GITLAB_RUN = re.compile(r":.*\$\{?CI_(?:COMMIT|PIPELINE)_")
 _OUTPUT = re.compile(r"\b(?:steps|needs)\.")
+_STEP = re.compile(r"\bsteps\.[\w-]+\.")  # one that names a build's tags can name its image too
 _DIGEST_OUTPUT = re.compile(r"@\$(?:steps|needs)\.")
 
 
@@ -55,13 +57,20 @@ def _with_gaps(text: Traced) -> Traced:
     return Traced.join([*parts, text.cut(done)])
 
 
+def _marked(word: Word) -> Word:
+    """Some unknown words are shown by their origin, such as the file that they are read from."""
+    if word.known or _GAP.search(word.text) or word.text.startswith("-"):
+        return word
+    return replace(word, text=f"$({word.text.removeprefix(WORKSPACE + '/')})", start=-1)
+
+
 def _docker_part(command: Command) -> Command | None:
     """Also behind a wrapper that is not known, such as `retry`."""
     if command.program in PROGRAMS:
-        return command
+        return replace(command, words=tuple(map(_marked, command.words)))
     for index, (word, action) in enumerate(() if command.followed else itertools.pairwise(command.argv)):
         if word in PROGRAMS and action in ("run", "pull", "build"):
-            return replace(command, words=command.words[index:])
+            return replace(command, words=tuple(map(_marked, command.words[index:])))
     return None
 
 
@@ -100,6 +109,7 @@ class JobImages:
         self._local_tags.update(map(local_name, build.tags))
         self._tags.update(local_name(_compact(tag)) for tag in build.tags)
         self._names.update(map(_name, build.tags))
+        self._names.update(step for tag in build.tags for step in _STEP.findall(tag))
 
     def _is_own(self, use: Use, *, is_local: bool) -> bool:
         """Built by this run: on this machine, or pushed by an earlier job."""
@@ -116,7 +126,8 @@ class JobImages:
         ):
             return True
         is_output = _OUTPUT.search(text if name.startswith(_DEPOT) else name) or _DIGEST_OUTPUT.search(text)
-        return bool(_THIS_RUN.search(image.text) or name in self._names or (self._has_built and is_output))
+        is_named = not self._names.isdisjoint((name, *_STEP.findall(text)))
+        return bool(_THIS_RUN.search(image.text) or is_named or (self._has_built and is_output))
 
     def add(self, use: Use, *, is_local: bool = False) -> None:
         (self.own if self._is_own(use, is_local=is_local) else self.uses).append(use)
@@ -141,7 +152,8 @@ class JobImages:
             for index, skip in arguments:
                 word = command.words[index]
                 text = traced_word(self.project, word).cut(skip)
-                found += [text] if word.known and "{}" not in text.text else map(_with_gaps, evaluate(text))
+                is_plain = word.known and "{}" not in text.text
+                found += [text] if is_plain else map(_with_gaps, evaluate(text))
             return [text for text in found if text.text]
 
         call = parse_docker(command.argv)
@@ -168,9 +180,14 @@ class JobImages:
         contexts = assignments(texts(call.values("--build-context")))
         self.add_contexts(contexts, command.place, f"`{command.program} build`")
         self.add_caches(texts(call.values("--cache-from")))
+        tags = [text.text for text in texts(call.values("-t", "--tag"))]
+        tags += [
+            f"$({posixpath.join(command.cwd or '', id_file.text)})"
+            for id_file in texts(call.values("--iidfile"))
+        ]
         self.add_build(
             Build(
-                tuple(text.text for text in texts(call.values("-t", "--tag"))),
+                tuple(tags),
                 self.path_from_top(command.cwd, files[0]) if files and command.cwd is not None else None,
                 assignments(texts(call.values("--build-arg"))),
                 tuple(contexts),

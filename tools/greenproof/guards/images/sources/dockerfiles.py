@@ -10,8 +10,8 @@ from greenproof.formats.containers.dockerfile import (
     pulls,
     starts_like_dockerfile,
 )
-from greenproof.formats.containers.names import has_dockerfile_name, may_be_source_code
-from greenproof.formats.containers.yaml_files import is_template
+from greenproof.formats.containers.names import has_dockerfile_name, may_be_dockerfile
+from greenproof.formats.containers.yaml_files import is_template, searchable_data
 from greenproof.formats.traced import Traced, place_at, source_of
 from greenproof.guards.images.found import Build, Found, Use, local_name, settled
 
@@ -28,7 +28,8 @@ def _add_file(project: Project, found: Found, source: Traced, builds: list[Build
     own_tags = {local_name(tag) for build in builds for tag in build.tags}
     any_context = tuple(name for build in builds for name in build.contexts)
     by_default = Build(contexts=any_context)
-    for build in (by_default, *builds):
+    distinct = {(tuple(b.arguments.items()), b.contexts): b for b in builds}
+    for build in (by_default, *distinct.values()):
         contexts = set(map(local_name, build.contexts))
         for pull in pulls(dockerfile, build.arguments):
             image, name = settled(pull.image), local_name(pull.image.text)
@@ -40,18 +41,23 @@ def _add_file(project: Project, found: Found, source: Traced, builds: list[Build
             found.uses.append(Use(image, site, pull.keyword, names, always_pulled=name in own_tags))
 
 
+def _is_dockerfile(project: Project, path: str) -> bool:
+    if is_template(project, path):
+        return False
+    if may_be_dockerfile(path):
+        return starts_like_dockerfile(searchable_data(project, path))
+    return has_dockerfile_name(path)
+
+
 def find(project: Project, found: Found) -> None:
     """Runs last, as it needs the builds."""
     files: dict[str | Traced, list[Build]] = defaultdict(list)
     for build in found.builds:
         if isinstance(build.dockerfile, Traced) or (build.dockerfile and project.is_file(build.dockerfile)):
             files[build.dockerfile].append(build)
-    named = (path for path in project.files if has_dockerfile_name(path) and not is_template(project, path))
+    named = (path for path in project.files if "erfile" in path.lower() and _is_dockerfile(project, path))
     for file in dict.fromkeys((*named, *files)):
         with found.reading():
-            is_doubtful = isinstance(file, str) and file not in files and may_be_source_code(file)
-            if is_doubtful and not starts_like_dockerfile(project.data(str(file))):
-                continue
             source = file if isinstance(file, Traced) else Traced.at(source_of(project, file), file, 0)
             found.files.update(piece.path for piece in source.pieces[:1])
             _add_file(project, found, source, files[file])

@@ -31,6 +31,8 @@ _CONTAINER_CLASS = re.compile(r"testcontainers\.(?!compose\.)(?:[\w.]+\.)?([A-Z]
 _IMAGE_CLASS = re.compile(r"testcontainers\.[\w.]+\.DockerImage")
 # An image object: one that is on this machine already, or is pulled by a call that is judged itself.
 IMAGE_OBJECT = re.compile(rf"{_IMAGE_CLASS.pattern}\(|docker\..*\.images\.(?:build|get|pull|load)\(")
+# Read from a compose file, which is judged itself.
+FROM_COMPOSE = re.compile(r"(?:ruamel\.)?yaml\..*\[services\]\[\w*\]\[image\]$")
 _TEST_CODE = re.compile(r"(?:^|[/_])(?:tests?|testing|testutils?|conftest|e2e|fixtures)[/_.]")
 
 
@@ -44,19 +46,18 @@ class CallReader:
 
     def read(self, module: Module) -> None:
         for call, scope in module.calls:
-            if last_name(call) == "partial" and call.args:
-                self._read_call(
-                    ast.copy_location(ast.Call(call.args[0], call.args[1:], call.keywords), call),
-                    scope,
-                    partial=True,
-                )
-            elif self.may_be_class(last_name(call)) or may_be_alias(call, scope, self.may_be_class):
+            if self.may_be_class(last_name(call)) or may_be_alias(call, scope, self.may_be_class):
                 self._read_call(call, scope)
             elif last_name(call) in _SDK_METHODS:
                 self._read_sdk_call(call, scope)
             if last_name(call) in _STARTS_PROGRAM and call.args:
                 for listed in _lists(call.args[0], scope):
                     self._read_command(listed.elts, scope, _site(call, scope))
+        for holder, value, scope in module.set_on_objects.get("image", ()):
+            names = self.calls.without_callers.external_names(holder, scope)
+            if container := next(filter(None, map(_CONTAINER_CLASS.match, names)), None):
+                images = [text.traced for text in self.texts.of(value, scope)]
+                self._add_uses(images, place_of(module.path, value), container[1])
 
     def _argument(
         self, call: ast.Call, scope: Scope, position: int | None, name: str
@@ -67,7 +68,7 @@ class CallReader:
         is_absent = None in values or (bool(values) and not present)
         return self.texts.of_values(present, Value(call, scope)), is_absent
 
-    def _read_call(self, call: ast.Call, scope: Scope, *, partial: bool = False) -> None:
+    def _read_call(self, call: ast.Call, scope: Scope) -> None:
         for target, skipped in self.calls.targets(call, scope):
             name = target.node.name if isinstance(target.node, External) else ""
             if _IMAGE_CLASS.fullmatch(name):
@@ -79,7 +80,7 @@ class CallReader:
                     call, scope, None if position is None else position + 1 - skipped, "image"
                 )
                 images = [text.traced for text in texts]
-                if is_absent and not partial:
+                if is_absent and call not in scope.module.partials:
                     images.append(_default_image(kind, call, scope))
                 self._add_uses(images, site, kind)
 
@@ -104,7 +105,7 @@ class CallReader:
             name = value.node.name if isinstance(value.node, External) else ast.unparse(call.func)
             method = ".".join(name.replace("APIClient()", "api").split(".")[-2:])
             if isinstance(value.node, External):
-                is_docker = name.startswith(("docker.", "testcontainers."))
+                is_docker = name.startswith(("docker.", "podman.", "testcontainers."))
             else:
                 is_docker = (
                     "docker" in name.lower()

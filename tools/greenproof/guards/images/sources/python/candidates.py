@@ -4,21 +4,20 @@ import re
 
 from msgspec import Struct
 
-# A file can hold a call if it has a key and one of its values. Plain searches are far quicker than patterns.
+_IN_A_LIST = rb"""["'],\s*["'](?:run|create|pull|build|tag|image|container|buildx|-)"""
+# A file can hold a call if it has a word and its pattern. The plain search for the word is far quicker.
 _CALL_SIGNS = {
-    b"containers": (
-        b"testcontainers.",
-        b"import testcontainers",
-        b"testcontainers import",
-        b"containers.run(",
-        b"containers.create(",
+    b"containers": re.compile(
+        rb"containers(?:\s*\.(?:run|create)\b|(?<=testcontainers)(?:\.| import)|(?<=import testcontainers))"
     ),
-    b"images.": (b"images.pull(", b"images.build(", b"images.get_registry_data("),
-    b"docker": (b"import docker", b"from docker", b"services.create(", b".api.pull(", b".create_container("),
+    b"images.": re.compile(rb"images\.(?:pull|build|get_registry_data)\b"),
+    b"docker": re.compile(rb"""docker(?:(?<=import docker)|(?<=from docker)|%s)""" % _IN_A_LIST),
+    b"podman": re.compile(b"podman" + _IN_A_LIST),
 }
-_COMMAND_LIST = re.compile(rb"""["'](?:docker|podman|nerdctl)["'],""")
+# Other SDKs have these too, so they count only beside the word "docker".
+_COMMON_CALLS = (b"services.create(", b".api.pull(", b".create_container(")
 _TAGGED_CONSTANT = re.compile(
-    rb"""IMAGE\w*\s*(?::[^=\n]*)?=(?:.|\n(?=\s)){0,300}?["'][\w./{}-]*[:@][\w{%"']"""
+    rb"""IMAGE\w*\s*(?::[^=\n]*)?=(?:.|\n(?=[\s"'])){0,300}?["'][\w./{}-]*[:@][\w{%"']"""
 )
 VERSION_TAG = re.compile(r":\d+[.-]\w")  # unlike a port
 
@@ -30,9 +29,10 @@ class Candidates(Struct):
 
 
 def _may_call(data: bytes) -> bool:
-    if any(word in data and any(sign in data for sign in signs) for word, signs in _CALL_SIGNS.items()):
-        return True
-    return b"subprocess" in data and _COMMAND_LIST.search(data) is not None
+    words = [word for word in _CALL_SIGNS if word in data]
+    return any(_CALL_SIGNS[word].search(data) for word in words) or (
+        b"docker" in words and any(call in data for call in _COMMON_CALLS)
+    )
 
 
 def with_calls(contents: dict[str, bytes]) -> list[str]:

@@ -16,7 +16,8 @@ from greenproof.guards.images.sources.python.candidates import VERSION_TAG
 
 _IMAGE_NAME = re.compile(r"(?:^|_)IMAGES?(?:_(?:NAME|REF|REFERENCE|TAG|URI))?$")
 _NOT_AN_IMAGE = re.compile(
-    r"^(?:localhost)?[\d.:]+$|^(?:about|cid|data|file|urn):|:(?:image|img)s?$"
+    r"^(?:localhost)?[\d.:]+$|^(?:about|cid|data|file|urn):"
+    r"|^(?=[^/@]*(?:image|img))[^/@:]*:(?!v?\d|latest)[^/@]*$"  # such as a permission or a model
     r"|\.(?:png|jpe?g|gif|svg|webp|ico|bmp|tiff?|avif|pdf)$",
     re.IGNORECASE,
 )

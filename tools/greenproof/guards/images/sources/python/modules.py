@@ -11,7 +11,7 @@ from greenproof.formats.python.values.modules import Modules
 from greenproof.formats.python.values.scopes import Module
 from greenproof.formats.python.values.texts import Texts
 from greenproof.guards.images.found import Found, Use
-from greenproof.guards.images.sources.python.calls import IMAGE_OBJECT, CallReader
+from greenproof.guards.images.sources.python.calls import FROM_COMPOSE, IMAGE_OBJECT, CallReader
 from greenproof.guards.images.sources.python.candidates import Candidates
 from greenproof.guards.images.sources.python.constants import Constants, without_fragments
 
@@ -52,7 +52,8 @@ def _with_users(modules: Modules, reader: CallReader, paths: list[str]) -> list[
 
 
 def read_modules(calls: Calls, candidates: Candidates, composed: set[str]) -> Found:
-    modules, texts, found = calls.modules, Texts(calls, IMAGE_OBJECT.match), Found()
+    texts = Texts(calls, lambda name: IMAGE_OBJECT.match(name) or (composed and FROM_COMPOSE.match(name)))
+    modules, found = calls.modules, Found()
     reader, finder = CallReader(calls, texts, found), Constants(calls, texts, composed)
     constants: list[tuple[Use, bool]] = []
     callers = dict.fromkeys(_with_users(modules, reader, candidates.with_calls))
