@@ -95,7 +95,7 @@ class If(Struct):
 
 
 class While(Struct):
-    keyword: str  # `while`, `until`, or `for` with three expressions
+    keyword: str  # `while`, `until`, `for` with three expressions, or nothing for PowerShell's `try`
     condition: Statement
     body: Statement
     step: Statement | None = None

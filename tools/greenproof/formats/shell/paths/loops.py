@@ -74,7 +74,7 @@ def _unread(state: State, frame: Frame) -> int:
 
 
 def repeat(machine: Machine, node: sh.While, state: State, frame: Frame) -> list[State]:
-    inner = replace(frame, loop=node.keyword, loops=frame.loops + 1)
+    inner = replace(frame, loop=node.keyword or frame.loop, loops=frame.loops + 1)
     left: list[State] = []
     seen: set[State] = set()
     states, rounds = [state], 0
