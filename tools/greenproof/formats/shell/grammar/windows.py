@@ -282,7 +282,9 @@ class _PowerShell(_Reader):
             else:
                 found.append(token := self.skipped())
                 for text in pieces(token, r"(?<=\$\()[a-zA-Z][^()]*(?=\))") if '"' in token[:2] else ():
-                    self.inner.append(_PowerShell(text).block(""))
+                    reader = _PowerShell(text)
+                    reader.throw = self.throw
+                    self.inner.append(reader.block(""))
         return found
 
     def with_inner(self, statement: sh.Statement, start: int) -> sh.Statement:
