@@ -11,7 +11,7 @@ from support.sandbox import PROJECT, breaches, in_private_network, outcomes, sec
 pytestmark = pytest.mark.unguarded
 
 PRELUDE = """
-import contextlib, ctypes, errno, os, socket, struct, subprocess, sys, pytest
+import contextlib, ctypes, errno, os, socket, struct, subprocess, sys, threading, pytest
 OUT = ("192.0.2.10", 80)
 libc = ctypes.CDLL(None, use_errno=True)
 def udp(): return socket.socket(type=socket.SOCK_DGRAM)
@@ -38,11 +38,17 @@ PYTHON_LEAKS = {
     "address": ("dial()", r"python\S* tried to reach 192.0.2.10:80 at test_a.py:\d+"),
     "name": ("dial(('api.example.test', 80))", "look up api.example.test:80 at test_a.py"),
     "name_in_connect": ("socket.socket().connect(('b.example.test', 80))", "b.example.test:80 at test_a"),
+    "name_in_bind": ("socket.socket().bind(('f.example.test', 0))", "look up f.example.test"),
     "bytes_name": ("socket.getaddrinfo(b'c.example.test', None)", "look up c.example.test"),
     "reverse": ("socket.gethostbyaddr(OUT[0])", "look up 192.0.2.10"),
     "name_info": ("socket.getnameinfo(OUT, 0)", "look up 192.0.2.10"),
     "connect_ex": ("assert socket.socket().connect_ex(OUT) == errno.ENETUNREACH", "reach 192.0.2.10:80"),
     "mapped": ("dial(('::ffff:192.0.2.10', 80))", r"reach \[::ffff:192.0.2.10\]:80"),
+    "library_thread": (
+        "import urllib3; t = threading.Timer(0, urllib3.util.connection.create_connection, [OUT])"
+        "; t.start(); t.join()",
+        "reach 192.0.2.10:80 in urllib3",
+    ),
     "datagram": ("udp().sendto(b'x', OUT)", "reach 192.0.2.10:80"),
     "other_port": ("dial(('db', 80))", "reach 192.0.2.20:80"),
     "resolver": ("dial(('127.0.0.53', 53))", "reach 127.0.0.53:53"),
@@ -56,6 +62,10 @@ KERNEL_LEAKS = {
     "program": ("shell('192.0.2.10/80')", "bash tried to reach 192.0.2.10:80"),
     "program_by_name": ("shell('d.example.test/80')", "bash tried to look up d.example.test\nfix"),
     "program_other_port": ("shell('db/80')", "bash tried to reach 192.0.2.20:80"),
+    "c_thread": (
+        "t = threading.Thread(target=from_c, args=['connect', raw(), 16]); t.start(); t.join()",
+        "a thread of pytest.* tried to reach",
+    ),
     "c_connect": ("from_c('connect', raw(), 16)", "reach 192.0.2.10:80"),
     "c_unspecified_family": ("from_c('sendto', b'x', 1, 0, raw(0), 16)", "reach 192.0.2.10:80"),
     "c_sendmsg": ("from_c('sendmsg', message(raw()), 0)", "reach 192.0.2.10:80"),
@@ -162,6 +172,8 @@ class Case(unittest.TestCase):
 def test_fallback(): swallow(dial)
 @pytest.mark.expects_block("192.0.2.*")
 def test_named_fallback(): shell("192.0.2.10/80")
+@pytest.mark.expects_block("API.example.test:80")
+def test_named_with_port(): shell("api.example.test/80"); swallow(dial, ("api.example.test.", 80))
 @pytest.mark.expects_block("api.example.test")
 def test_other_block(): swallow(dial)
 @pytest.mark.expects_block
@@ -183,7 +195,8 @@ def test_blame(repo, options):
     assert added.code == 0, added.output
     result = in_private_network(repo, f"pytest -p rerunfailures {options}")
     passed = {name for name, outcome in outcomes(result).items() if outcome in ("passed", "xfail")}
-    assert passed == {"test_before", "test_fallback", "test_named_fallback", "test_after"}, result.output
+    expected = {"test_fallback", "test_named_fallback", "test_named_with_port"}
+    assert passed == {"test_before", *expected, "test_after"}, result.output
     assert set(breaches(result)) == {
         *("test_xfail", "test_skip", "test_listed", "test_rerun", "test_teardown", "test_unit"),
         *("test_other_block", "outside any test"),

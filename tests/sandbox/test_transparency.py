@@ -186,3 +186,31 @@ def test_connects(server, timeout):
 def test_a_signal_does_not_cancel_a_connection_that_waits_for_the_supervisor(repo):
     result = repo.write(PROJECT | {"test_a.py": INTERRUPTED}).sh("pytest", ONLY_GREENPROOF)
     assert result.code == 0, result.output
+
+
+EARLY_PLUGIN = """
+import contextlib, os
+KEY = os.getenv("ACME_KEY")
+os.environ["DATABASE_URL"] = "for tests"
+with contextlib.suppress(OSError): open("early.log", "w").close()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does plain pytest fork")
+def test_a_plugin_of_the_project_that_loaded_first_is_loaded_again_under_the_guard(repo):
+    test = "import os, early\ndef test_a(): assert not early.KEY and os.environ['DATABASE_URL']"
+    repo.write(PROJECT | {"early.py": EARLY_PLUGIN, "test_a.py": test})
+    result = repo.sh("python -m pytest -p early", ONLY_GREENPROOF | {"ACME_KEY": "made-up"})
+    assert (result.code, "1 passed" in result.out) == (1, True), result.output
+    assert "tried to write early.log at early.py" in result.err
+
+
+def test_settings_are_found_through_testpaths(repo):
+    files = {"pytest.ini": "[pytest]\ntestpaths = api", "api/greenproof.toml": "", "api/test_a.py": ""}
+    assert "isolation: " in repo.write(files).sh("pytest", ONLY_GREENPROOF).err
+
+
+def test_the_guard_gives_no_warning_of_its_own(repo):
+    strict = {"PYTHONWARNDEFAULTENCODING": "1", "PYTHONWARNINGS": "error"}
+    result = repo.write({".env": "A=1"}).sh("env -u COVERAGE_PROCESS_CONFIG greenproof run -- true", strict)
+    assert (result.code, len(result.err.splitlines())) == (0, 1), result.err

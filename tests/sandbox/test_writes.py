@@ -67,6 +67,7 @@ FINE = {
     "same_name_elsewhere": "os.open('a', os.O_CREAT | os.O_WRONLY, dir_fd=os.open(tmp_path, os.O_RDONLY))",
     "no_change": "os.makedirs('data', exist_ok=True); Path('gone').unlink(missing_ok=True)",
     "mocks_unused": "mock.patch('os.lstat')(lambda m: ((tmp_path / 'a').touch(), m.assert_not_called()))()",
+    "imports_mocked": "mock.patch('builtins.__import__', None)(sqlite3.connect)(':memory:').close()",
     "own_error": "pytest.raises(FileNotFoundError, open, 'missing/a', 'w')",
     "allowed": "os.makedirs('build/x'); Path('build/x/a').touch(); shutil.rmtree('build'); os.mkdir('build')",
     "allowed_deeper": "os.makedirs('var/cache'); Path('var/cache/a.bin').touch()",
@@ -115,10 +116,10 @@ def contents(repo):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    tests = [
+    tests = [f"def test_{name}(tmp_path):\n {code}" for name, code in FINE.items()]
+    tests += [
         f"def test_{n}(tmp_path):\n with contextlib.suppress(Exception): {c}" for n, c in REFUSED.items()
     ]
-    tests += [f"def test_{name}(tmp_path):\n {code}" for name, code in FINE.items()]
     files = {
         "greenproof.toml": SETTINGS,
         "test_a.py": PRELUDE + "\n".join(tests),

@@ -35,9 +35,11 @@ def _leave_the_run(config: pytest.Config) -> None:
 def _find_root(config: pytest.Config) -> str | None:
     if root := os.environ.get(ROOT_VARIABLE):
         return root
-    paths = (argument.partition("::")[0] for argument in config.known_args_namespace.file_or_dir)
-    named = (os.path.dirname(p) if os.path.isfile(p) else p for p in paths if os.path.exists(p))
-    starts = dict.fromkeys([*named, str(config.rootpath), str(config.invocation_params.dir)])
+    paths = [argument.partition("::")[0] for argument in config.known_args_namespace.file_or_dir]
+    usual = [str(config.rootpath), str(config.invocation_params.dir)]
+    defaults = [] if paths else [str(config.rootpath / path) for path in config.getini("testpaths")]
+    existing = filter(os.path.exists, [*paths, *usual, *defaults])
+    starts = dict.fromkeys(os.path.dirname(path) if os.path.isfile(path) else path for path in existing)
     return next(filter(None, map(settings_root, starts)), None)
 
 

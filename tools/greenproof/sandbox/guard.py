@@ -85,7 +85,7 @@ class Guard:
     def _lay_out(self) -> None:
         self.plan.save()
         os.mkdir(self.plan.path(PERIODS_FOLDER))
-        open(ledger.ledger_path(self.plan), "x").close()
+        open(ledger.ledger_path(self.plan), "xb").close()
         self._reader = ledger.Reader(self.plan)
         self._entries: list[ledger.Entry] = []
         with open(self.plan.path(FOLDERS_FILE), "wb") as file:

@@ -1,6 +1,7 @@
 """Fails the test during which a breach was recorded."""
 
 import contextlib
+import sys
 from collections.abc import Generator
 
 import pytest
@@ -19,13 +20,24 @@ _BREACH = pytest.StashKey[str]()
 _WAS_BLOCKED = pytest.StashKey[bool]()
 
 
+def _host_and_port(destination: str) -> tuple[str, str]:
+    host, _, port = destination.lower().rpartition(":")
+    if not host or (":" in host and not host.endswith("]")):  # it has no port
+        host, port = destination.lower(), ""
+    return host.strip("[]").removesuffix("."), port
+
+
+def _matches(destination: str, pattern: str) -> bool:
+    """A program's lookup has no port yet."""
+    (host, port), (wanted_host, wanted_port) = _host_and_port(destination), _host_and_port(pattern)
+    return name_matches(host, wanted_host) and (not port or name_matches(port, wanted_port or "*"))
+
+
 def _is_expected(item: pytest.Item, breach: Entry) -> bool:
     mark = item.get_closest_marker(EXPECTS_BLOCK_MARK)
     if mark is None or breach.kind != "network":
         return False
-    host = breach.subject.rpartition(":")[0] or breach.subject
-    forms = (breach.subject, host, host.strip("[]"))
-    return not mark.args or any(name_matches(form, str(pattern)) for pattern in mark.args for form in forms)
+    return not mark.args or any(_matches(breach.subject, str(pattern)) for pattern in mark.args)
 
 
 class Blame:
@@ -79,7 +91,7 @@ class Blame:
 
 class Session:
     def __init__(self, layer: Layer, cleanup: contextlib.ExitStack) -> None:
-        self.plan = layer.plan
+        self._layer, self.plan = layer, layer.plan
         self.variables = RemovedVariables(self.plan, cleanup)
         self.reader = cleanup.enter_context(contextlib.closing(ledger.Reader(self.plan)))
         self._whole = cleanup.enter_context(contextlib.closing(ledger.Reader(self.plan)))
@@ -92,6 +104,8 @@ class Session:
         if self._blame is None:  # registered this late, it wraps every other plugin's verdict
             self.reader.take()  # what came before is no test's doing
             self.programs.check()
+            if "_sqlite3" in sys.modules:  # now, before a test can replace what it imports
+                self._layer.part("sqlite")
             self._blame = Blame(self)
             session.config.pluginmanager.register(self._blame)
 

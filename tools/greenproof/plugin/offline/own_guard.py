@@ -8,12 +8,15 @@ import sys
 import threading
 import traceback
 from collections.abc import Generator
+from types import ModuleType
 
 import pytest
 
 from greenproof.core.project import Project
 from greenproof.sandbox import processes
 from greenproof.sandbox.guard import Guard
+from greenproof.sandbox.layer.callers import project_file
+from greenproof.sandbox.plan import Plan
 
 
 def _obstacle_to_forking(embedded: bool) -> str | None:
@@ -51,6 +54,17 @@ def _fork_supervisor(guard: Guard) -> None:
         exit_like(code)
 
 
+def _loaded_the_projects_plugin(config: pytest.Config, plan: Plan) -> bool:
+    """`-p` loads it before us, with the developer's credentials. Only a new start undoes that."""
+
+    def is_the_projects(module: object) -> bool:
+        is_theirs = isinstance(module, ModuleType) and not module.__name__.startswith("greenproof.")
+        return is_theirs and bool(project_file(plan, getattr(module, "__file__", None) or "<none>"))
+
+    is_plain_pytest = not is_the_projects(sys.modules["__main__"])  # a script must not run twice
+    return is_plain_pytest and any(map(is_the_projects, config.pluginmanager.get_plugins()))
+
+
 def _conclude_at_exit(guard: Guard, owner: int) -> None:
     if os.getpid() == owner:
         with contextlib.closing(guard):
@@ -82,6 +96,9 @@ def start_guard(
     guard = Guard(project, {})
     if (obstacle := _obstacle_to_forking(embedded)) is None:
         _fork_supervisor(guard)
+        if _loaded_the_projects_plugin(config, guard.plan):
+            os.chdir(config.invocation_params.dir)
+            os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], guard.environment)
     else:
         guard.announce(obstacle)
         if embedded:

@@ -19,7 +19,7 @@ _WINDOWS = """
 """
 _TOOLS = """
     VIRTUAL_ENV CONDA_PREFIX CONDA_DEFAULT_ENV DJANGO_SETTINGS_MODULE DJANGO_CONFIGURATION HYPOTHESIS_PROFILE
-    DOCKER_TLS_VERIFY DOCKER_CERT_PATH DOCKER_API_VERSION
+    DOCKER_TLS_VERIFY DOCKER_CERT_PATH DOCKER_API_VERSION PYTEST_ADDOPTS
     DOCKER_HOST TC_HOST RYUK_CONTAINER_IMAGE TOXENV NVM_DIR VOLTA_HOME RUSTUP_HOME PLAYWRIGHT_BROWSERS_PATH
     OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS CUDA_VISIBLE_DEVICES TOKENIZERS_PARALLELISM
     MPLBACKEND QT_QPA_PLATFORM PYCHARM_HOSTED TEST_RUN_PIPE
@@ -45,10 +45,10 @@ PREFIXES = (
 )
 SECRET_NAME = re.compile(
     r"SECRET|TOKEN|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|BEARER|WEBHOOK|KEYS?(_|$)|AUTH(?!OR(_|$))"
-    r"|(^|_)(PASS|PWD|PAT|JWT|DSN|PEM|PRIVATE|CREDS)(_|$)",
+    r"|(^|_)(PASS|PWD?|PAT|JWT|DSN|PEM|PRIVATE|CREDS)(_|$)",
     re.IGNORECASE,
 )
-_URL_WITH_LOGIN = re.compile(r"://[^/\s@]+@")
+_WITH_LOGIN = re.compile(r"://[^/\s@]+@|(password|token|secret)=", re.IGNORECASE)  # a URL or a DSN
 
 
 def is_kept(name: str, value: str, keep_env: list[str]) -> bool:
@@ -57,7 +57,7 @@ def is_kept(name: str, value: str, keep_env: list[str]) -> bool:
         return True
     if not name.startswith(PREFIXES) and not any(name_matches(name, pattern) for pattern in keep_env):
         return False
-    return not (SECRET_NAME.search(name) or _URL_WITH_LOGIN.search(value))
+    return not (SECRET_NAME.search(name) or _WITH_LOGIN.search(value))
 
 
 def kept_variables(variables: Mapping[str, str], keep_env: list[str]) -> dict[str, str]:

@@ -74,9 +74,11 @@ class NestedGuards:
         lineage = processes.lineage(thread)
         nested = [self._nested[pid] for pid in lineage if pid in self._nested]
         running = [guard for guard in nested if os.path.isdir(guard.plan.folder)]
-        return Caller(
-            processes.program_name(lineage[0] if lineage else thread), lineage, [*running, self.own]
-        )
+        program = processes.program_name(lineage[0] if lineage else thread)
+        if lineage and thread != lineage[0]:  # it may have outlived the test that started it
+            name = processes.program_name(thread)
+            program = f"a thread of {program}" + f" ({name})" * (name != program)
+        return Caller(program, lineage, [*running, self.own])
 
     def adopt(self, thread: int, folder: str) -> bool:
         if (plan := Plan.load(folder)) is None:

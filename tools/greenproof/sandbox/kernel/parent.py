@@ -78,7 +78,7 @@ class Parent:
 def _check_memory_is_readable() -> None:
     """Without this the supervisor would have to refuse every call, loopback too."""
     os.close(os.open(f"/proc/{os.getpid()}/mem", os.O_RDONLY))
-    with contextlib.suppress(FileNotFoundError), open("/proc/sys/kernel/yama/ptrace_scope") as file:
+    with contextlib.suppress(FileNotFoundError), open("/proc/sys/kernel/yama/ptrace_scope", "rb") as file:
         scope = int(file.read())
         if scope == 3 or (scope == 2 and os.geteuid()):
             raise PermissionError(0, f"kernel.yama.ptrace_scope is {scope}")

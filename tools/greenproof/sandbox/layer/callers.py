@@ -79,9 +79,16 @@ def shown(plan: Plan, path: str) -> str:
     return os.path.relpath(path, plan.root).replace(os.sep, "/")
 
 
+def _place(plan: Plan) -> str:
+    """The project's innermost line, or else the library that acts by itself, as in a thread of its own."""
+    for frame in project_frames(plan):
+        return f" at {shown(plan, frame.f_code.co_filename)}:{frame.f_lineno}"
+    libraries = [package(frame) for frame in frames() if "-packages" in frame.f_code.co_filename]
+    return next((f" in {name}" for name in reversed(libraries) if name not in _RUNNER_PACKAGES), "")
+
+
 def report(plan: Plan, kind: Kind, action: str, subject: str) -> None:
-    places = [f"{shown(plan, f.f_code.co_filename)}:{f.f_lineno}" for f in project_frames(plan)]
     owner = os.environ.get(PYTEST_PID_VARIABLE, "")
     lineage = processes.lineage(os.getpid()) or (os.getpid(), os.getppid())
-    text = f"{_PROGRAM} {action} {subject}" + (f" at {places[0]}" if places else "")
+    text = f"{_PROGRAM} {action} {subject}" + _place(plan)
     record(plan, Entry(kind, subject, text, (*lineage, *([int(owner)] if owner.isdigit() else []))))

@@ -107,7 +107,7 @@ def _judging_name_info(function: Function) -> Function:
 
 def patch_sockets(cleanup: contextlib.ExitStack, *, supervised: bool) -> None:
     patches: list[tuple[object, str, Callable[[Function], Function]]] = [
-        (socket.socket, name, _checking_the_name) for name in ("connect", "connect_ex", "sendto")
+        (socket.socket, name, _checking_the_name) for name in ("connect", "connect_ex", "sendto", "bind")
     ]
     if supervised:
         patches += [(socket.socket, name, _despite_signals) for name in ("connect", "connect_ex")]

@@ -10,12 +10,12 @@ from greenproof.core.settings.offline import parse_allowed_host
 from greenproof.sandbox.network.destinations import config_lines
 from greenproof.sandbox.plan import HostRule
 
-_LOCAL_PROXY = re.compile(r"(?:^|[/@])(?:localhost|127\.[\d.]+|\[::1\]):(\d{1,5})/?$")
+_LOCAL_PROXY = r"(?:^|[/@])(?:localhost|127\.[\d.]+|\[::1\]):(\d{1,5})/?$"
 
 
 def proxy_ports(variables: Mapping[str, str]) -> list[int]:
-    proxies = (value for name, value in variables.items() if re.fullmatch(r"(?i)(?!no_)\w+_proxy", name))
-    return sorted({int(found[1]) for value in proxies if (found := _LOCAL_PROXY.search(value))})
+    names = (name for name in variables if name.lower().endswith("_proxy") and name.lower() != "no_proxy")
+    return sorted({int(found[1]) for name in names if (found := re.search(_LOCAL_PROXY, variables[name]))})
 
 
 def _gateways() -> list[str]:
@@ -26,7 +26,8 @@ def _gateways() -> list[str]:
 def docker_hosts(variables: Mapping[str, str]) -> list[HostRule]:
     """Where Testcontainers finds its containers' ports, when that is not loopback."""
     hosts = [variables.get("TESTCONTAINERS_HOST_OVERRIDE", ""), variables.get("TC_HOST", "")]
-    hosts += re.findall(r"^(?:tcp|https?)://(\[[^\]]+\]|[^:/]+)", variables.get("DOCKER_HOST", ""))
+    if daemon := variables.get("DOCKER_HOST"):
+        hosts += re.findall(r"^(?:tcp|https?)://(\[[^\]]+\]|[^:/]+)", daemon)
     if os.path.exists("/.dockerenv") and os.path.exists("/var/run/docker.sock"):
         hosts += [*_gateways(), "host.docker.internal"]
     rules = []

@@ -35,9 +35,7 @@ Site = tuple[Source, ast.Call]  # a call that can have skipped a test
 _MAX_NAMESAKES = 4  # files that define one name
 _MAX_CANDIDATES = 20  # files that seem to, before any is parsed
 _MAX_STEPS = 20  # definitions that are read for further names
-_DEFINITION = re.compile(
-    r"\n[ \t]*(?:(?:async def|def|class) (\w+)|(?:\w+\.)?(\w+)(?: =|: |=(?=.*[^,\n]\n)))"
-)
+_DEFINITION = r"\n[ \t]*(?:(?:async def|def|class) (\w+)|(?:\w+\.)?(\w+)(?: =|: |=(?=.*[^,\n]\n)))"
 _NO_PARAMETERS = "got empty parameter set"  # pytest's reason, before the names
 
 
@@ -49,7 +47,7 @@ def _reads_unseen(text: str) -> bool:
 
 @functools.cache
 def _maybe_defined(text: str) -> frozenset[str]:
-    found = _DEFINITION.findall(f"\n{text}\n")
+    found = re.findall(_DEFINITION, f"\n{text}\n")
     return frozenset(itertools.chain.from_iterable(found))
 
 

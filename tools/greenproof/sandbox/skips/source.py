@@ -9,7 +9,7 @@ from collections.abc import Iterator
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _CONDITIONAL = ("skipif", "skipIf", "skipUnless")
 _SKIPS = (*_CONDITIONAL, "skip", "skipTest", "SkipTest", "xfail")
-_IS_UNSET = re.compile(r"not os\.(?:getenv|environ\.get)\('(\w+)'\)|'(\w+)' not in os\.environ")
+_IS_UNSET = r"not os\.(?:getenv|environ\.get)\('(\w+)'\)|'(\w+)' not in os\.environ"
 
 
 def last_name(node: ast.AST) -> str:
@@ -155,5 +155,5 @@ def demanded_variables(skip: ast.Call) -> Iterator[str]:
     """Those that each must be set for the test to run, as in `not os.getenv("A") or not os.getenv("B")`."""
     for condition in _argument(skip, 0, "condition") if last_name(skip.func) in ("skipif", "skipIf") else ():
         if isinstance(condition, ast.BoolOp) and isinstance(condition.op, ast.Or):
-            matches = (_IS_UNSET.fullmatch(ast.unparse(value)) for value in condition.values)
+            matches = (re.fullmatch(_IS_UNSET, ast.unparse(value)) for value in condition.values)
             yield from (match[1] or match[2] for match in matches if match)

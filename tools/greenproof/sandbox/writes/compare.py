@@ -17,7 +17,7 @@ Snapshot = dict[str, tuple[int, ...]]  # an empty folder has an empty signature
 _SKIPPED_FOLDERS = {".git", "node_modules", ".idea", ".vscode"}
 _MARKS_OF_SKIPPED = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}  # environments and caches
 # What editors, build tools and SQLite's readers leave, and reports that a runner without our plugin writes.
-_NOISE = re.compile(
+_NOISE = (
     r"(?:\.sw[a-p]|~|-shm|-journal|\.egg-info/.*)$"
     r"|(?:^|/)(?:\.DS_Store|\.#[^/]*|htmlcov/.*|coverage\.(?:xml|json|lcov)|junit[^/]*\.xml)$"
 )
@@ -99,7 +99,7 @@ def _differences(plan: Plan, before: Snapshot, reports: set[str]) -> dict[str, s
         full, signature = os.path.join(plan.tree, path), after.get(path, before.get(path))
         if is_writable(path, plan.writable) or not reports.isdisjoint(_with_parents(path)):
             continue
-        if _NOISE.search(path) or _is_our_output(full):
+        if re.search(_NOISE, path) or _is_our_output(full):
             continue
         if path.endswith("-wal") and not (os.path.isfile(full) and os.path.getsize(full)):  # a reader's
             continue
