@@ -14,8 +14,9 @@ from greenproof.formats.actions.expressions.syntax import (
 )
 from greenproof.formats.actions.expressions.values import UNKNOWN, is_truthy, scalar
 from greenproof.formats.actions.symbolic.evaluate import Scope, render
-from greenproof.formats.actions.symbolic.logic import Logic, Unknown
+from greenproof.formats.actions.symbolic.logic import Logic
 from greenproof.formats.actions.symbolic.unknowns import equals
+from greenproof.formats.actions.symbolic.values import Unknown
 from greenproof.formats.yaml_tree import parse_yaml
 
 KNOWN = {"env": {"Py": "3.10", "list": [{"n": 1}, {"n": "b"}, {}], "none": None}}

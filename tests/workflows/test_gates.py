@@ -120,41 +120,6 @@ def test_verdicts(repo, name):
     assert (found, len(repo.check("workflows").area("workflows")["facts"]["gates"])) == (verdict, gates), said
 
 
-NAMES = [f"j{number}" for number in range(9)]
-EACH = "\n".join(f'[ "${{{{ needs.{name}.result }}}}" = success ] || bad=1' for name in NAMES)
-WIDE = {
-    "jq": (on_needs("""jq -e 'all(.result == "success")' <<<"$NEEDS\""""), "pass"),
-    "jq keeps the last": (on_needs("""jq -e '.[].result == "success"' <<<"$NEEDS\""""), LEAKS),
-    "jq skips the last": (on_needs("""jq -e '[.[]][:-1] | all(.result == "success")' <<<"$NEEDS\""""), LEAKS),
-    "jq misses one": (
-        on_needs("""jq -e '.j4.result = "success" | all(.result == "success")' <<<"$NEEDS\""""),
-        LEAKS,
-    ),
-    "grep": (on_needs('if echo "$NEEDS" | grep -qE "failure|cancelled"; then exit 1; fi'), "pass"),
-    "loop": (
-        step("for r in ${{ join(needs.*.result, ' ') }}; do [ \"$r\" = success ] || exit 1; done"),
-        "pass",
-    ),
-    "text": (
-        step("exit 1", when="contains(toJSON(needs), 'failure') || contains(join(needs.*.result), 'cancel')"),
-        "pass",
-    ),
-    "by name": (step(f'bad=0\n{EACH}\nexit "$bad"'), "pass"),
-    "by name, one twice": (step(f'bad=0\n{EACH.replace("j4", "j3")}\nexit "$bad"'), LEAKS),
-    "by name, but on a switch": (
-        step(f'bad=0\n{EACH}\n[ "${{{{ github.event.pull_request.draft }}}}" = true ] || exit "$bad"'),
-        LEAKS,
-    ),
-}
-
-
-@pytest.mark.parametrize("name", WIDE)
-def test_gates_with_too_many_results_to_try_them_all(repo, name):
-    check, verdict = WIDE[name]
-    found, said = judged(repo, workflow(**dict.fromkeys(NAMES, job()), gate=gate(check, needs=NAMES)))
-    assert found == verdict, said
-
-
 def test_each_job_left_out_is_named(repo):
     files = with_test(a=job("x"), b=job("x"), test=job(needs="a"), lint=job("x", needs="b"), x=lenient(**TWO))
     fixes = [
@@ -172,19 +137,3 @@ def test_a_search_past_its_limit_is_not_green(repo, monkeypatch):
 
 def test_no_workflows(repo):
     assert repo.check("workflows").area("workflows")["status"] == "not-applicable"
-
-
-def test_a_gate_that_picks_jobs_by_part_of_their_names(repo):
-    names = [*(f"unit-{n}" for n in range(7)), "lint-a", "unit-z"]
-    check = on_needs(
-        """jq -e 'with_entries(select(.key | startswith("unit"))) | all(.result == "success")' <<<"$NEEDS\""""
-    )
-    found, said = judged(repo, workflow(**dict.fromkeys(names, job()), gate=gate(check, needs=names)))
-    assert (found, "`lint-a` fails" in said) == (LEAKS, True), said
-
-
-def test_a_job_that_only_a_script_file_names_is_told_apart(repo):
-    script = """jq -e '.j4.result = "success" | all(.result == "success")' <<<"$NEEDS\""""
-    files = workflow(**dict.fromkeys(NAMES, job()), gate=gate(on_needs("bash ci/gate.sh"), needs=NAMES))
-    found, said = judged(repo, {"ci.yml": files, "ci/gate.sh": script})
-    assert (found, "`j4` fails" in said) == (LEAKS, True), said

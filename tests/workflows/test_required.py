@@ -603,21 +603,6 @@ def test_an_unknown_argument_is_shown(repo, script, says):
     assert [says in note for note in notes] == [True] * bool(says)
 
 
-@pytest.mark.parametrize(
-    ("check", "is_sampled"),
-    [
-        (on_needs("jq -e 'all(.result == \"success\")' <<< $NEEDS"), True),
-        (step(f"for r in {RESULTS}; do [ $r = success ] || exit 1; done"), False),
-        (step(f"n=0\nfor r in {RESULTS}; do [ $r = success ] || n=$((n+1)); done\nexit $n"), True),
-        (alls_green(), False),
-    ],
-)
-def test_a_sampled_verdict_says_so(repo, check, is_sampled):
-    jobs = {name: job() for name in "abcd"}
-    assert judged(repo, workflow(**jobs, ci=gate(check, needs=list(jobs))))[0] == "pass"
-    assert ("rests on a sample" in repo.cli("check", "workflows").out) == is_sampled
-
-
 def test_pytests_own_settings_can_make_it_hollow(repo):
     assert judged(repo, alone(), REQUIRED)[0] == "pass"
     repo.write({"pytest.ini": "[pytest]\naddopts = -q --co"})

@@ -11,8 +11,9 @@ from greenproof.core.finding import Place, Unjudged
 from greenproof.formats.actions.expressions.functions import member
 from greenproof.formats.actions.expressions.values import are_equal, fold, to_text
 from greenproof.formats.actions.model import Job
-from greenproof.formats.actions.symbolic.evaluate import Scope, varies
-from greenproof.formats.actions.symbolic.logic import Logic, Unknown
+from greenproof.formats.actions.symbolic.evaluate import Scope
+from greenproof.formats.actions.symbolic.logic import Logic
+from greenproof.formats.actions.symbolic.values import Unknown, varies
 
 MAX_LEGS = 256  # GitHub's own limit
 MAX_PRODUCT = 20_000  # before `exclude`

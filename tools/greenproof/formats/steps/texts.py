@@ -12,8 +12,9 @@ from greenproof.formats.actions.expressions import values
 from greenproof.formats.actions.expressions.syntax import Expr, ExpressionError, parse_expression
 from greenproof.formats.actions.matrix import legs
 from greenproof.formats.actions.model import Job, Step, called_workflow, entry, load_workflows
-from greenproof.formats.actions.symbolic.evaluate import Scope, varies
+from greenproof.formats.actions.symbolic.evaluate import Scope
 from greenproof.formats.actions.symbolic.logic import Logic
+from greenproof.formats.actions.symbolic.values import varies
 from greenproof.formats.traced import Traced, fill, scalar
 from greenproof.formats.yaml_tree import Node
 

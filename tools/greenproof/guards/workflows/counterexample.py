@@ -89,14 +89,15 @@ def jobs_are(jobs: Sequence[JobRun], state: str) -> str:
 
 def search(run: Run, statement: int, place: Place, judgement: Judgement) -> Counterexample | None:
     """A run in which the statement holds. If one exists only by a guess, that is recorded as a problem."""
+    with judging(judgement, place):
+        return _search(run, statement, place, judgement)
+    return None
+
+
+def _search(run: Run, statement: int, place: Place, judgement: Judgement) -> Counterexample | None:
     logic = run.logic
     sure, agreed = ([-node for node in nodes] for nodes in (logic.doubts, logic.disputes))
     if logic.find(statement) is None:
-        if logic.is_sampled:
-            judgement.notes.append(
-                f"{place.path}:{place.line}: there are too many combinations of results to try them all, "
-                "so this verdict rests on a sample. alls-green and `contains(needs.*.result, ...)` are exact"
-            )
         return None
     if scenario := logic.find(statement, *sure, *agreed):
         return Counterexample(run, statement, scenario, [])

@@ -9,8 +9,9 @@ from greenproof.formats.actions.filters import lets_through, patterns_of
 from greenproof.formats.actions.footprint import main_branch, repository_name
 from greenproof.formats.actions.model import Workflow
 from greenproof.formats.actions.symbolic.evaluate import Scope
-from greenproof.formats.actions.symbolic.logic import Logic, Partial, Unknown, options_of, value_in
+from greenproof.formats.actions.symbolic.logic import Logic
 from greenproof.formats.actions.symbolic.solver import Scenario
+from greenproof.formats.actions.symbolic.values import Partial, Unknown, options_of, value_in
 from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
 

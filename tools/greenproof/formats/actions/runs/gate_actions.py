@@ -7,9 +7,10 @@ from typing import Any
 from greenproof.formats.actions.expressions.functions import format_text, from_json
 from greenproof.formats.actions.expressions.syntax import ExpressionError
 from greenproof.formats.actions.expressions.values import UNKNOWN
-from greenproof.formats.actions.symbolic.evaluate import Scope, possible_texts
-from greenproof.formats.actions.symbolic.logic import Deferred
+from greenproof.formats.actions.symbolic.combinations import possible_texts
+from greenproof.formats.actions.symbolic.evaluate import Scope
 from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
+from greenproof.formats.actions.symbolic.values import Deferred
 
 MAX_LISTS = 4096  # combinations of the conditions in a computed list of jobs
 

@@ -14,9 +14,10 @@ from greenproof.formats.actions.model import Job, Workflow, called_workflow, ent
 from greenproof.formats.actions.runs.events import Event
 from greenproof.formats.actions.runs.needs import needs_context, result_of
 from greenproof.formats.actions.runs.steps import StepRun, Steps
-from greenproof.formats.actions.symbolic.evaluate import Scope, possible_texts
-from greenproof.formats.actions.symbolic.logic import Deferred, Partial, Unknown
+from greenproof.formats.actions.symbolic.combinations import possible_texts
+from greenproof.formats.actions.symbolic.evaluate import Scope
 from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
+from greenproof.formats.actions.symbolic.values import Deferred, Partial, Unknown
 
 MAX_LEGS = 50_000  # in one run, with called workflows expanded
 _EMPTY_INPUTS = {"boolean": False, "number": 0}
@@ -80,7 +81,7 @@ class JobRun:
             *(s for need in needs for s in (need.any_cancelled, need.cancelled))
         )
         cancelled = logic.all(self.any_cancelled, -call.run.cancelled_alone)
-        context = needs_context(call.run.project, logic, job, {need.job.id: need for need in needs})
+        context = needs_context(call.run.project, job, {need.job.id: need for need in needs})
         status = {"success": self.all_well, "failure": self.any_failed, "cancelled": cancelled}
         self.scope = call.scope.plus(status, needs=context)
         self.starts: int = logic.all(call.starts, self.scope.allows(job.node.get("if")))
@@ -123,7 +124,7 @@ class JobRun:
             "cancelled": self.cancelled,
             "skipped": skipped,
         }
-        self.result: Any = result_of(logic, self._reads)
+        self.result: Any = result_of(self.job.id, self._reads)
 
     def reads(self, result: str) -> int:
         return self._reads[result]

@@ -1,7 +1,6 @@
-"""The `needs` context of a job, kept small enough for a script to be tried on it."""
+"""The `needs` context of a job, and whether its text reads the results in it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
@@ -9,11 +8,12 @@ from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project, once
 from greenproof.formats.actions.footprint import note_file
 from greenproof.formats.actions.model import Job, Step, from_top, local_action
-from greenproof.formats.actions.symbolic.logic import Choice, Logic, options_of
+from greenproof.formats.actions.symbolic.solver import FALSE
+from greenproof.formats.actions.symbolic.values import Choice
 from greenproof.formats.yaml_tree import Node
 
 RESULTS = ("success", "failure", "cancelled", "skipped")
-MAX_UNNAMED = 6
+STATE_A_GATE = "say which results it `accepts` in a `[[workflows.assume]]` table"
 READS_RESULTS = re.compile(
     r"\bneeds\s*(?:\.\s*[\w*-]+|\[[^\]]*\])\s*(?:\.\s*result\b|\[\s*'result'|\))|\(\s*needs\s*\)",
     re.IGNORECASE,
@@ -64,42 +64,17 @@ def weighs_results(project: Project, job: Job) -> bool:
     return bool(job.needs and job.steps and READS_RESULTS.search(job_text(project, job)))
 
 
-def result_of(logic: Logic, statements: Mapping[str, int]) -> Any:
-    result = logic.choice((statements[name], name) for name in RESULTS)
-    if isinstance(result, Choice):
-        result.is_result = True
-    return result
+def result_of(job: str, statements: Mapping[str, int]) -> Any:
+    possible = [result for result in RESULTS if statements[result] != FALSE]
+    return Choice([(statements[result], result) for result in RESULTS], job) if possible[1:] else possible[0]
 
 
-def _pooled(logic: Logic, results: list[Any]) -> list[Any]:
-    """As many results, holding the same kinds, of which only four vary on their own."""
-    present = {name: logic.any(*(logic.where(r, name.__eq__) for r in results)) for name in RESULTS}
-    first = {
-        name: logic.all(present[name], *(-present[n] for n in RESULTS[:i])) for i, name in enumerate(RESULTS)
-    }
-    filler = result_of(logic, first)
-
-    def slot(kind: str) -> Any:
-        chosen = logic.either(present[kind], kind, filler)
-        return result_of(logic, {name: logic.where(chosen, name.__eq__) for name in RESULTS})
-
-    return [*map(slot, RESULTS[1:]), *[filler] * (len(results) - 3)]
-
-
-def needs_context(project: Project, logic: Logic, job: Job, needed: Mapping[str, Needed]) -> dict[str, Any]:
-    """Jobs that it does not tell apart by their names matter only by result, or as the first or last."""
-    text = job_text(project, job)
-    if "needs" not in text.lower():
+def needs_context(project: Project, job: Job, needed: Mapping[str, Needed]) -> dict[str, Any]:
+    """With only the outputs that it, its actions or its scripts may read."""
+    if not needed or "needs" not in (text := job_text(project, job)).lower():
         return {}
-    results = {name: run.result for name, run in needed.items()}
-    if len(needed) > MAX_UNNAMED:
-        words = set(re.findall(r"[\w-]+", "\n".join([text, *_step_texts(project, job.steps)]).lower()))
-        kinds, stems = defaultdict[object, list[str]](list), [word for word in words if len(word) > 2]
-        for name in needed:
-            if name.lower() not in words and options_of(results[name])[1:]:
-                kinds[tuple(stem for stem in stems if stem in name.lower())].append(name)
-        for middle in (names[1:-1] for names in kinds.values() if len(names) > MAX_UNNAMED):
-            results |= zip(middle, _pooled(logic, [results[name] for name in middle]), strict=True)
-    reads_all = re.search(r"\boutputs\b(?!\.[\w-])", text)
+    if READS_RESULTS.search(text):
+        text = "\n".join([text, *_step_texts(project, job.steps)])
+    reads_all = re.search(r"\.outputs\b(?!\.[\w-])|\[['\"]outputs", text)
     wanted = None if reads_all else set(re.findall(r"\boutputs\.([\w-]+)", text.lower()))
-    return {name: {"result": results[name], "outputs": run.outputs(wanted)} for name, run in needed.items()}
+    return {name: {"result": run.result, "outputs": run.outputs(wanted)} for name, run in needed.items()}

@@ -6,10 +6,9 @@ import functools
 import os
 import posixpath
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from greenproof.core import locate
 from greenproof.core.finding import Problem
@@ -18,9 +17,11 @@ from greenproof.formats.actions.expressions.syntax import embedded, parse_expres
 from greenproof.formats.actions.expressions.values import UNKNOWN, to_text
 from greenproof.formats.actions.footprint import footprint, note_file
 from greenproof.formats.actions.model import Action, Job, Step
+from greenproof.formats.actions.runs.endings import Ending, ending_of, masked_on_purpose
 from greenproof.formats.actions.runs.needs import reads_results
-from greenproof.formats.actions.symbolic.combinations import Variants, outcome_of
-from greenproof.formats.actions.symbolic.evaluate import Scope, located, varies
+from greenproof.formats.actions.symbolic.combinations import MAX_COMBINATIONS, Combinations
+from greenproof.formats.actions.symbolic.evaluate import Scope, located
+from greenproof.formats.actions.symbolic.values import options_of, varies
 from greenproof.formats.shell.losses import LOSSES
 from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
@@ -29,43 +30,17 @@ if TYPE_CHECKING:
     from greenproof.formats.shell.results import Command, Exit, Failure, Outcome
 
 MAX_SWITCHES = 6  # with more values that vary, a script that is not a gate gets them all as unknown text
-# A gate that loops over a list of results. Unless it counts, a few unknown items stand for any number.
-_LOOP = re.compile(r"\A(?:\s*(?:#|set -[a-z]|\w+=\w*$).*\n)*\s*for \w+ in \$", re.MULTILINE)
-_COUNTS = re.compile(r"\(\(|\+=|\b(?:let|expr|wc)\b")
-Pairs = tuple[tuple[str, str | None], ...]
 _FROM_GITHUB = ("event_name", "ref", "ref_name", "ref_type", "base_ref", "head_ref", "actor", "repository")
-_ON_PURPOSE = {LOSSES[way][0] for way in ("or", "make", "tox")}
 _ONLY_IN_BASH = r"\b(?:sudo|apt|export|source|then|done)\b|\bset [-+]|\$\{?GITHUB_|\\\n|\.sh\b|\bbin/"
 
 
-class Ending(Struct, frozen=True):
-    """What the rest of the run can see of one way for a script to end."""
-
-    ok: bool
-    passed: frozenset[str] = frozenset()
-    failed: frozenset[str] = (
-        frozenset()
-    )  # without those that a retry made good, or that are masked on purpose
-    outputs: Pairs = ()
-    env: Pairs = ()
-    doubt: Problem | None = None
-    unread: Problem | None = None  # code that cannot be read ran
-    deliberate: bool = False  # it fails by its own decision
-
-
 def holds_results(scope: Scope, value: Any) -> bool:
-    return varies(value) and any(choice.is_result for choice in Variants(scope.logic, value).choices)
+    return varies(value) and any(choice.result_of for choice in Combinations(scope.logic, value).choices)
 
 
 def _plain(value: Any) -> str | None:
     text = to_text(value)
     return None if UNKNOWN in text else text
-
-
-def _with_gaps(value: Any) -> str | None:
-    """A list of words keeps those that are known, and one gap stands for each run of the others."""
-    text = re.sub(f"{UNKNOWN}(?: {UNKNOWN})+", UNKNOWN, to_text(value))
-    return text if re.fullmatch(f"(?:{UNKNOWN} )?\\w+(?: {UNKNOWN})?", text) else _plain(value)
 
 
 def _environment(scope: Scope, script: str) -> dict[str, Any]:
@@ -99,49 +74,10 @@ def is_elsewhere(project: Project, command: Command) -> bool:
     return bool(locate.settings_files(str(project.top / command.cwd)))
 
 
-def _is_retried(outcome: Outcome, goal: str) -> bool:
-    return any(c.matches(goal) and (c.rerun or c.after_or) for c in outcome.commands)
-
-
-def _lost(outcome: Outcome, end: Exit) -> dict[str, Failure]:
-    return {g: how for g, how in end.failed.items() if not (g in end.passed and _is_retried(outcome, g))}
-
-
-def _is_on_purpose(project: Project, failure: Failure) -> bool:
-    """`|| true` or make's `-`, but not a status that is saved and then forgotten."""
-    if failure.cause not in _ON_PURPOSE:
-        return False
-    place = failure.command.place
-    rest = project.text(place.path).split("\n", place.line - 1)[-1]
-    return not re.match(r"(?:\\\s+|.)*?\|\|[\s{\\]*\w+=", rest)
-
-
 def _may_be_windows(step: Step) -> bool:
     """For a runner whose labels name no system. Any script that only bash can run settles it."""
     scripts = (other.run or "" for other in step.owner.steps if not other.run_setting("shell"))
     return isinstance(step.owner, Job) and not re.search(_ONLY_IN_BASH, "\n".join(scripts))
-
-
-def _ending(project: Project, outcome: Outcome, end: Exit, keeps_outputs: bool) -> Ending:
-    stated = [fact.command for fact in project.settings.workflows.assume if fact.command]
-    opaque = end.opaque if end.opaque and not any(map(end.opaque.names, stated)) else None
-    outputs = {**end.outputs, **({"*": None} if opaque else {})} if keeps_outputs else {}
-    return Ending(
-        end.ok,
-        end.passed,
-        frozenset(
-            g for g, how in _lost(outcome, end).items() if not (end.ok and _is_on_purpose(project, how))
-        ),
-        tuple(sorted(outputs.items())),
-        tuple(sorted(end.env.items())),
-        end.doubt,
-        Problem(f"what `{opaque}` does cannot be read", opaque.place) if opaque else None,
-        not end.ok and not end.by_chance and not end.failed,
-    )
-
-
-def _rank(ending: Ending) -> tuple[Any, ...]:
-    return (not ending.ok, len(ending.failed), -len(ending.passed), ending.doubt is not None)
 
 
 class ScriptRun:
@@ -163,25 +99,38 @@ class ScriptRun:
             )
             env["GITHUB_ACTION_PATH"] = fills["github.action_path"] = f"{WORKSPACE}/{folder}"
         setting = [scope.text(step.run_setting(key)) for key in ("shell", "working-directory")]
-        given = Variants(scope.logic, [fills, env])
-        self.is_told_results = any(choice.is_result for choice in given.choices)
+        given = Combinations(scope.logic, [fills, env, setting])
+        self.is_told_results = any(choice.result_of for choice in given.choices)
         if len(given.choices) > MAX_SWITCHES and not self.is_told_results and not reads_results(step):
-            fills, unsplit = given.unsplit()
-            env = unsplit | {"RUNNER_OS": env["RUNNER_OS"]}
-        self.ending = outcome_of(scope.logic, self, [fills, env, setting])  # an Ending, or a Choice of them
+            fills, blurred, _ = given.blurred()
+            env = blurred | {"RUNNER_OS": env["RUNNER_OS"]}
+            given = Combinations(scope.logic, [fills, env, setting])
+        self.fills, self.env, self.folder = fills, env, setting[1] if isinstance(setting[1], str) else ""
+        self._job_names: set[str] = set()  # an output that lists some is only known not to be empty
+        self.ending = self._ending(given)  # an Ending, or a Choice of them
+
+    def _ending(self, given: Combinations) -> Any:
+        logic = given.logic
+        if given.are_at_most(MAX_COMBINATIONS) or len(given.choices) == 1:
+            possible = logic.choice((holds, tuple(self.endings(plain))) for holds, plain in given.each())
+            return logic.choice((holds, logic.pick(endings)) for holds, endings in options_of(possible))
+        from greenproof.formats.actions.runs.wide_scripts.refiner import Refiner
+
+        self._job_names = {choice.result_of for choice in given.choices if choice.result_of}
+        logic.refiners.append(refiner := Refiner(self, given))
+        return refiner.ending
 
     @property
     def depends_on_input(self) -> bool:
         """Whether what it is given changes whether it can fail on purpose."""
         return len(self._verdicts) > 1
 
-    def _follow(
-        self, plain: list[Any], given: Callable[[Any], str | None] = _plain
-    ) -> tuple[Outcome, dict[Ending, Exit]]:
+    def _follow(self, plain: list[Any]) -> Outcome:
         from greenproof.formats.shell import run_step
         from greenproof.formats.shell.results import ANY_TEST
 
         filled, variables, (shell, folder) = plain
+        given = to_text if self.is_told_results else _plain  # a gate can use the known parts of a value
         follow = functools.partial(
             run_step,
             self.project,
@@ -204,10 +153,7 @@ class ScriptRun:
         if UNKNOWN in variables["RUNNER_OS"] and not shell and any(end.passed for end in outcome.exits):
             outcome = self._on_any_system(outcome, follow(goals=goals, windows=True))
         footprint(self.project).reads |= outcome.reads
-        exits = {
-            _ending(self.project, outcome, end, bool(self.step.id)): end for end in reversed(outcome.exits)
-        }
-        return outcome, exits
+        return outcome
 
     def _on_any_system(self, usual: Outcome, windows: Outcome) -> Outcome:
         """Adds, in doubt, the failures that only Windows would lose."""
@@ -220,22 +166,24 @@ class ScriptRun:
         ]
         return structs.replace(usual, exits=usual.exits + lost) if _may_be_windows(self.step) else usual
 
-    def outcomes(self, plain: Any) -> list[Ending]:
-        outcome, exits = self._follow(plain)
-        for end in (end for end in outcome.exits if end.ok):
-            self.masked |= {
-                g: how for g, how in _lost(outcome, end).items() if _is_on_purpose(self.project, how)
-            }
-        self.exits = exits | self.exits
-        self.commands += outcome.commands if self.goals else []
-        self._verdicts.add(frozenset(end.ok for end in exits if end.ok or end.deliberate))
-        return sorted(exits, key=_rank) or [Ending(False)]
+    def _ending_of(self, outcome: Outcome, end: Exit) -> Ending:
+        ending = ending_of(self.project, outcome, end, keeps_outputs=bool(self.step.id))
+        if not self._job_names:
+            return ending
+        outputs = (
+            (name, value if self._job_names.isdisjoint(re.findall(r"[\w-]+", value or "")) else UNKNOWN)
+            for name, value in ending.outputs
+        )
+        return structs.replace(ending, outputs=tuple(outputs))
 
-    def bounds(self, plain: Any) -> list[Ending] | None:
-        if not _LOOP.search(text := self.script.text or "") or _COUNTS.search(text):
-            exits = self._follow(plain)[1]
-            return None if any(end.doubt for end in exits) else sorted(exits, key=_rank)
-        return sorted(self._follow(plain, _with_gaps)[1], key=_rank)
-
-    def are_alike(self, first: Ending, second: Ending) -> bool:
-        return first.ok == second.ok
+    def endings(self, plain: list[Any], *, is_real: bool = True) -> list[Ending]:
+        """For one combination of values, the most usual first. One that is not real leaves no record."""
+        outcome = self._follow(plain)
+        exits = {self._ending_of(outcome, end): end for end in reversed(outcome.exits)}
+        if is_real:
+            for end in outcome.exits:
+                self.masked |= masked_on_purpose(self.project, outcome, end)
+            self.exits = exits | self.exits
+            self.commands += outcome.commands if self.goals else []
+            self._verdicts.add(frozenset(end.ok for end in exits if end.ok or end.deliberate))
+        return sorted(exits, key=lambda ending: ending.rank) or [Ending(False)]

@@ -10,16 +10,17 @@ from greenproof.core.finding import Problem
 from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import Assumption
+from greenproof.formats.actions.expressions.values import UNKNOWN
 from greenproof.formats.actions.model import Action, Step, listed, local_action
+from greenproof.formats.actions.runs.endings import Ending, Pairs
 from greenproof.formats.actions.runs.gate_actions import GATE_ACTIONS, Verdict, always_fails, can_judge
-from greenproof.formats.actions.runs.needs import reads_results, scalars
-from greenproof.formats.actions.runs.scripts import Ending, ScriptRun, holds_results
+from greenproof.formats.actions.runs.needs import STATE_A_GATE, reads_results, scalars
+from greenproof.formats.actions.runs.scripts import ScriptRun, holds_results
 from greenproof.formats.actions.symbolic.evaluate import Scope
-from greenproof.formats.actions.symbolic.logic import Partial, Unknown, options_of
 from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
+from greenproof.formats.actions.symbolic.values import Partial, Unknown, options_of
 from greenproof.formats.yaml_tree import Node
 
-STATE_A_GATE = "say which results it `accepts` in a `[[workflows.assume]]` table"
 _RETRY_ACTIONS = ("nick-fields/retry", "nick-invision/retry", "wandalen/wretry.action")
 
 
@@ -174,10 +175,13 @@ class Steps:
         run.sees_results |= run.script.is_told_results
         ok, endings = [], options_of(run.script.ending)
         for holds, ending in endings:
-            if ending.ok:
+            was_seen = ending in run.script.exits  # else it stands for endings that may yet come to light
+            if ending.ok and not was_seen and ending.doubt:
+                ok.append(logic.all(holds, logic.doubt(ending.doubt)))
+            elif ending.ok:
                 unsure = run.sees_results and (ending.doubt or ending.unread)
                 ok.append(logic.all(holds, self._unreadable_gate(run, unsure) if unsure else TRUE))
-            run.decides |= ending.deliberate
+            run.decides |= ending.deliberate and was_seen
             self._credit(run, holds, ending, goals)
         run.ok = logic.any(*ok)
         logic.accidents += [holds for holds, end in endings if ok and not end.ok and not end.deliberate]
@@ -199,7 +203,7 @@ class Steps:
                 run.proves[goal] = logic.any(run.proves.get(goal, FALSE), logic.all(holds, -real))
             if goal in ending.failed and ending.ok:
                 run.loses[goal] = logic.any(run.loses.get(goal, FALSE), logic.all(holds, real))
-        if problem := ending.unread or ending.doubt:
+        if (problem := ending.unread or ending.doubt) and ending in run.script.exits:
             run.unread.append(problem)
 
     def _export(self, run: StepRun, endings: list[tuple[int, Ending]]) -> None:
@@ -250,14 +254,15 @@ class Steps:
             run.unread.append(unread)
 
 
-def _written(
-    name: str, pairs: tuple[tuple[str, str | None], ...], unknown: dict[str, Unknown]
-) -> dict[str, Any]:
-    values = {
-        key: unknown.setdefault(key, Unknown(f"{name}.{key}")) if value is None else value
-        for key, value in pairs
-        if key != "*"
-    }
+def _written(name: str, pairs: Pairs, unknown: dict[str, Unknown]) -> dict[str, Any]:
+    """A step's outputs. `unknown` keeps those that are not known the same between its endings."""
+
+    def value_of(key: str, value: str | None) -> Any:
+        if value not in (None, UNKNOWN):
+            return value
+        return unknown.setdefault(f"{key}={value}", Unknown(f"{name}.{key}", never=("",) if value else ()))
+
+    values = {key: value_of(key, value) for key, value in pairs if key != "*"}
     if len(values) == len(pairs):
         return values
     partial = Partial(name, values)

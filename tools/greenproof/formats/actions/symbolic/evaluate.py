@@ -11,6 +11,7 @@ from greenproof.formats.actions.expressions.functions import (
     MISSING,
     TESTS,
     format_text,
+    from_json,
     member,
     to_json,
 )
@@ -23,20 +24,26 @@ from greenproof.formats.actions.expressions.syntax import (
 )
 from greenproof.formats.actions.expressions.values import UNKNOWN, is_truthy, scalar, to_text
 from greenproof.formats.actions.symbolic import unknowns
-from greenproof.formats.actions.symbolic.combinations import MAX_COMBINATIONS, Predicate, Variants, outcome_of
-from greenproof.formats.actions.symbolic.logic import Choice, Deferred, Logic, Partial, Unknown, options_of
+from greenproof.formats.actions.symbolic.combinations import Combinations
+from greenproof.formats.actions.symbolic.logic import Logic
 from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
+from greenproof.formats.actions.symbolic.text_search import search_text
+from greenproof.formats.actions.symbolic.values import (
+    Choice,
+    Deferred,
+    Partial,
+    Unknown,
+    is_symbolic,
+    options_of,
+    varies,
+)
 from greenproof.formats.yaml_tree import Node
+
+MAX_TRIED = 4_096  # combinations for one test
 
 
 class _Filtered(list[Any]):
     """What `*` gives: a property of it is that property of each item."""
-
-
-def varies(value: Any) -> bool:
-    if isinstance(value, list | tuple | dict) and not isinstance(value, Partial):
-        return any(map(varies, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Choice | Unknown | Deferred | Partial)
 
 
 @contextlib.contextmanager
@@ -90,7 +97,7 @@ class Scope:
         return {key: self.text(node) for key, node in (mapping.entries if mapping else {}).items()}
 
     def as_text(self, value: Any) -> Any:
-        if isinstance(value, Choice) and value.is_result:
+        if isinstance(value, Choice) and value.result_of:
             return value
         return self._each(lambda v: v if isinstance(v, Unknown | Deferred) else to_text(v), value)
 
@@ -118,7 +125,9 @@ class Scope:
             if isinstance(option, Unknown):
                 return -unknowns.equals(self.logic, option, "")
             if isinstance(option, Deferred):
-                return TRUE if _has_text(option) else self._tried(is_truthy, option)
+                if option.function is from_json:
+                    return self._tried(is_truthy, option)
+                return TRUE if _has_text(option) else -self._test("==", option, "")
             return TRUE if is_truthy(option) else FALSE
 
         return self.logic.any(*(self.logic.all(holds, of(option)) for holds, option in options_of(value)))
@@ -189,7 +198,8 @@ class Scope:
             return self.logic.memo.setdefault(_identity((holder, key)), Unknown(name))
         if isinstance(holder, _Filtered):
             found = (
-                self._each(self.index, item, key) if _is_open(item) else member(item, key) for item in holder
+                self._each(self.index, item, key) if is_symbolic(item) else member(item, key)
+                for item in holder
             )
             return _Filtered(item for item in found if item is not MISSING)
         if (value := member(holder, key)) is not MISSING:
@@ -199,7 +209,7 @@ class Scope:
 
     def _star(self, holder: Any) -> Any:
         parents = holder if isinstance(holder, _Filtered) else [holder]
-        if any(map(_is_open, parents)):
+        if any(map(is_symbolic, parents)):
             return self.index(holder if isinstance(holder, Unknown) else Unknown("…"), "*")
         groups = (p.values() if isinstance(p, dict) else p for p in parents if isinstance(p, list | dict))
         return _Filtered(itertools.chain.from_iterable(groups))
@@ -236,6 +246,10 @@ class Scope:
         if left is right:
             return FALSE if op in ("<", ">") else TRUE
         unknown, known = (left, right) if open_left else (right, left)
+        is_search = isinstance(unknown, Deferred) and isinstance(known, str) and (open_left or op == "==")
+        if is_search and (found := search_text(self.logic, op, unknown, known)):
+            surely, unsure = found
+            return self.logic.any(surely, self.logic.all(unsure, self._guess(op, left, right)))
         if open_left == open_right or not isinstance(unknown, Unknown):
             return self._tried(TESTS[op], left, right, op=op)
         if op == "==":
@@ -247,17 +261,30 @@ class Scope:
         key = (op, open_left, to_text(known).lower())
         return unknowns.passes(self.logic, unknown, key, _phrase(op, left, right), test)
 
-    def _tried(self, test: Callable[..., bool], *args: Any, op: str = "") -> int:
+    def _guess(self, op: str, *args: Any) -> int:
+        """A test that may go either way, but the same way each time."""
         sides = tuple(map(_identity, args))
-        key = (test, frozenset(sides) if op == "==" else sides)
-        if key not in self.logic.memo:
-            if all(isinstance(arg, Unknown) for arg in args):
-                words = _phrase(op, *args)
-                self.logic.memo[key] = self.logic.maybe(f"`{words}` is true", f"`{words}` is false")
-            else:
-                self.logic.memo[key] = self.logic.where(outcome_of(self.logic, Predicate(test), args), bool)
+        if (key := (op, frozenset(sides) if op == "==" else sides)) not in self.logic.memo:
+            words = _phrase(op, *args) if op else ""
+            is_told = all(isinstance(arg, Unknown) for arg in args)
+            phrases = (f"`{words}` is true", f"`{words}` is false") if is_told else ()
+            self.logic.memo[key] = self.logic.maybe(*phrases)
         statement: int = self.logic.memo[key]
         return statement
+
+    def _tried(self, test: Callable[..., bool], *args: Any, op: str = "") -> int:
+        """By trying each combination. Those with unknown text may go either way."""
+        combinations, logic = Combinations(self.logic, args), self.logic
+        if all(isinstance(arg, Unknown) for arg in args) or not combinations.are_at_most(MAX_TRIED):
+            return self._guess(op, *args)
+        cases = (
+            logic.all(
+                holds,
+                self._guess(op, *args) if UNKNOWN in to_json(plain) else TRUE if test(*plain) else FALSE,
+            )
+            for holds, plain in combinations.each()
+        )
+        return logic.any(*cases)
 
 
 def _phrase(op: str, left: Any, right: Any) -> str:
@@ -267,22 +294,10 @@ def _phrase(op: str, left: Any, right: Any) -> str:
     )
 
 
-def _is_open(value: Any) -> bool:
-    return isinstance(value, Choice | Unknown | Deferred | Partial)
-
-
 def _has_text(value: Deferred) -> bool:
     if value.function is format_text and isinstance(value.args[0], str):
         return bool(format_text(value.args[0], *[""] * len(value.args)))
     return value.function is to_json
-
-
-def possible_texts(logic: Logic, value: Any, limit: int = MAX_COMBINATIONS) -> list[tuple[int, str]]:
-    """Each text that a value can be, and when. Parts that are not known are UNKNOWN."""
-    variants = Variants(logic, value)
-    if variants.count > limit:
-        return [(TRUE, to_text(variants.unsplit()))]
-    return options_of(logic.choice((holds, to_text(plain)) for holds, plain in variants.each()))
 
 
 def render(text: str, contexts: Mapping[str, Any]) -> str:
@@ -291,7 +306,6 @@ def render(text: str, contexts: Mapping[str, Any]) -> str:
         return text
     logic = Logic()
     try:
-        variants = Variants(logic, Scope(logic, contexts).evaluate(parse_template(text)))
-        return to_text(variants.unsplit())
+        return to_text(Combinations(logic, Scope(logic, contexts).evaluate(parse_template(text))).blurred())
     except ExpressionError:
         return UNKNOWN

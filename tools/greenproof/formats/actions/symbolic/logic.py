@@ -1,63 +1,16 @@
-"""All the ways in which one run can go, and values that differ between them."""
+"""All the ways in which one run can go: the statements about it, and the questions asked of them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from greenproof.core.finding import Problem
 from greenproof.formats.actions.symbolic.solver import FALSE, TRUE, Circuit, Scenario, SearchLimit, Solver
+from greenproof.formats.actions.symbolic.values import Choice, options_of
 
-MAX_REFINEMENTS = 1000
-Options = list[tuple[int, Any]]
-
-
-class Choice:
-    """One of several values. In any run, the statement of exactly one option holds."""
-
-    __slots__ = ("is_result", "options")
-
-    def __init__(self, options: Options) -> None:
-        self.options, self.is_result = options, False
-
-
-class Unknown:
-    """A value that the files do not show. Each test of it is an input of the circuit."""
-
-    def __init__(self, name: str, *, never: tuple[str, ...] = ()) -> None:
-        self.name, self.never = name, never  # texts that it cannot be
-        self.doubt: Problem | None = None  # set for what does not vary, but is not known
-        self.equals: dict[str, tuple[int, str]] = {}  # by folded text
-        self.tests: dict[Hashable, tuple[int, Callable[[str], bool]]] = {}
-        self.members: dict[str, Any] = {}
-
-
-class Partial(dict[str, Any]):
-    """An object of which only some properties are known. With a name, the others are unknown."""
-
-    def __init__(self, name: str, known: dict[str, Any] | None = None) -> None:
-        super().__init__(known or {})
-        self.rest = Unknown(name) if name else None
-
-    def plus(self, more: dict[str, Any]) -> Partial:
-        wider = Partial("", self | more)
-        wider.rest = self.rest
-        return wider
-
-
-class Deferred:
-    """A function of values that vary, left unapplied because their combinations may be too many."""
-
-    def __init__(self, function: Callable[..., Any], args: Sequence[Any]) -> None:
-        self.function, self.args = function, args
-
-
-def options_of(value: Any) -> Options:
-    return value.options if isinstance(value, Choice) else [(TRUE, value)]
-
-
-def value_in(scenario: Scenario, value: Any) -> Any:
-    return next(option for holds, option in options_of(value) if scenario[holds])
+MAX_REFINEMENTS = 5_000
 
 
 class Logic(Circuit):
@@ -68,9 +21,10 @@ class Logic(Circuit):
         self.disputes: dict[int, str] = {}  # inputs that are true if GitHub does what nobody has verified
         self.accidents: list[int] = []  # statements that something fails for no reason in the workflow
         self.constraints: list[int] = []  # true in every real run
-        # Each returns a law that the scenario breaks, or TRUE.
-        self.refiners: list[Callable[[Scenario], int]] = []
-        self.is_sampled = False  # whether a law rests on samples, so that a real run may break it
+        self.refiners: list[
+            Callable[[Scenario], int]
+        ] = []  # each gives a constraint that a run breaks, or TRUE
+        self.preferences: list[int] = []  # kinds of run to look among first
         self.memo: dict[Hashable, Any] = {}
         self._solver = Solver(self)
 
@@ -122,18 +76,32 @@ class Logic(Circuit):
     def where(self, value: Any, test: Callable[[Any], object]) -> int:
         return self.any(*(holds for holds, option in options_of(value) if test(option)))
 
+    def at_least(self, statements: Sequence[int], most: int) -> list[int]:
+        """The statements that at least one of these holds, that at least two do, and so on up to `most`."""
+        if most == 1:
+            return [self.any(*statements)]
+        counts = [TRUE] + [FALSE] * most
+        for statement in statements:
+            counts[1:] = [self.any(more, self.all(fewer, statement)) for fewer, more in pairwise(counts)]
+        return counts[1:]
+
     def find(self, *statements: int) -> Scenario | None:
         """A real run in which all the statements hold, with nothing amiss that they do not call for."""
         if FALSE in statements:
             return None
+        exhausted: set[int] = set()
+        self._solver.steps = 0
         for _ in range(MAX_REFINEMENTS):
-            scenario = self._solver.solve([*self.constraints, *statements])
-            if scenario is None:
+            preferred = next((each for each in self.preferences if each not in exhausted), TRUE)
+            if scenario := self._solver.solve([*self.constraints, *statements, preferred]):
+                broken = [constraint for refine in self.refiners if (constraint := refine(scenario)) != TRUE]
+                if not broken:
+                    return scenario
+                self.constraints += broken
+            elif preferred == TRUE:
                 return None
-            broken = [law for refine in self.refiners if (law := refine(scenario)) != TRUE]
-            if not broken:
-                return scenario
-            self.constraints += broken
+            else:
+                exhausted.add(preferred)
         raise SearchLimit
 
     def circumstances(self, scenario: Scenario, statement: int) -> list[str]:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 TRUE, FALSE = 1, -1
-MAX_STEPS = 5_000_000  # assignments in one search
+MAX_STEPS = 5_000_000  # assignments for one question
 
 
 class SearchLimit(Exception):
@@ -67,7 +67,8 @@ class Solver:
         self.reason: dict[int, Sequence[int]] = {}
         self.trail: list[int] = []
         self.guesses: list[int] = []  # where each level starts in the trail
-        self.head = self.steps = 0
+        self.head = 0
+        self.steps = 0  # since the caller last reset it
 
     def _encode(self, statements: Iterable[int]) -> None:
         pending = [abs(statement) for statement in statements]
@@ -153,7 +154,7 @@ class Solver:
     def solve(self, statements: Sequence[int]) -> Scenario | None:
         self._encode(statements)
         self._undo(0)
-        self.guesses, self.steps = [], 0
+        self.guesses = []
         for statement in dict.fromkeys((TRUE, *statements)):
             if -statement in self.level:
                 return None

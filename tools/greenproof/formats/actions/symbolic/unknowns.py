@@ -4,8 +4,9 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from greenproof.formats.actions.expressions.values import UNKNOWN, fold, to_number, to_text
-from greenproof.formats.actions.symbolic.logic import Logic, Unknown
+from greenproof.formats.actions.symbolic.logic import Logic
 from greenproof.formats.actions.symbolic.solver import FALSE
+from greenproof.formats.actions.symbolic.values import Unknown
 
 _BOOLEANS = frozenset({"created", "deleted", "draft", "forced", "fork", "merged", "prerelease", "private"})
 _NEVER_EMPTY = frozenset(

@@ -28,6 +28,7 @@ def halt_error: halt_error(5); def halt: halt_error(0);
 .named as $greenproof | .env as $ENV | def env: $ENV; {bindings}
 .inputs[] | try ({filter}
 | {{value: .}}) catch {{status: ((objects | .greenproof_status) // 5)}}"""
+_LOOKS_UP = re.compile(r'\s*(?:\.\w+|\.?\[(?:\$\w+|"[\w-]+")\]|\."[\w-]+")+(?:\s*//\s*(?:"\w*"|empty))?\s*')
 _too_slow: set[str] = set()
 
 
@@ -57,17 +58,12 @@ def _stop(worker: "subprocess.Popen[bytes]") -> None:
 
 @functools.lru_cache(maxsize=256)
 def _ask(request: str) -> bytes:
-    import threading
-
     worker, answer = _worker(), b""
     assert worker.stdin and worker.stdout
-    timer = threading.Timer(TIME_LIMIT, worker.kill)
-    timer.start()
     with contextlib.suppress(OSError):
-        worker.stdin.write(request.encode() + b"\n")
+        worker.stdin.write(f"{TIME_LIMIT} {request}\n".encode())
         worker.stdin.flush()
         answer = worker.stdout.readline()
-    timer.cancel()
     if not answer:
         _stop(worker)
     return answer
@@ -83,8 +79,8 @@ def _documents(text: str) -> list[Any]:
 
 
 def _depends_on_unknown(program: str, text: str) -> bool:
-    """The outputs of jobs may be unknown, which matters only to a filter that reads them."""
-    if is_known(text):
+    """Unknown text does not matter to a filter that only looks it up, nor in outputs that it ignores."""
+    if is_known(text) or (_LOOKS_UP.fullmatch(program) and is_known(re.sub(r':\s*"[^"]*"', "", text))):
         return False
     return "outputs" in program or not is_known(re.sub(r'"outputs":\s*\{[^{}]*\}', "", text))
 

@@ -1,6 +1,7 @@
-"""The child process that runs jq filters: a request a line on standard input, and an answer a line."""
+"""The child process that runs jq filters: each line is a time limit and a request, and gets an answer."""
 
 import contextlib
+import faulthandler
 import functools
 import itertools
 import json
@@ -36,4 +37,8 @@ if __name__ == "__main__":
         resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
     for line in sys.stdin:
-        print(answer(line), flush=True)
+        seconds, request = line.split(" ", 1)
+        faulthandler.dump_traceback_later(float(seconds), exit=True)  # which works while jq is busy too
+        results = answer(request)
+        faulthandler.cancel_dump_traceback_later()
+        print(results, flush=True)

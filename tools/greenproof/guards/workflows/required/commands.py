@@ -9,8 +9,8 @@ from greenproof.core.settings.workflows import RequiredCheck
 from greenproof.formats.actions.runs.jobs import JobRun, LegRun
 from greenproof.formats.actions.runs.scripts import is_elsewhere
 from greenproof.formats.actions.runs.steps import StepRun, assumptions_about, promises
-from greenproof.formats.actions.symbolic.logic import value_in
 from greenproof.formats.actions.symbolic.solver import FALSE
+from greenproof.formats.actions.symbolic.values import value_in
 from greenproof.guards.workflows.allowed_failures import allowed_failures, is_listed
 from greenproof.guards.workflows.counterexample import MAX_CAUSES, Counterexample, jobs_are, search
 from greenproof.guards.workflows.leaks import Check
