@@ -16,6 +16,15 @@ def test_a_project_without_cassettes_is_not_applicable(repo):
     assert repo.check("cassettes").area("cassettes")["status"] == "not-applicable"
 
 
+def test_recordings_in_other_folders_are_found_by_default(repo):
+    found = ["fixtures/vcr_cassettes/a.json", "tests/b.har", "tests/tapes/c.yml"]
+    repo.write(dict.fromkeys(found[:2], json.dumps(tape(TOKEN))) | {found[2]: dump(tape(TOKEN))})
+    repo.write({"tests/other.yaml": f"interactions:\n- name: {TOKEN}"})
+    assert [finding["path"] for finding in errors(repo.check("cassettes"))] == found
+    repo.write({"greenproof.toml": '[cassettes]\npaths = ["tests/tapes"]'})
+    assert [finding["path"] for finding in errors(repo.check("cassettes"))] == found[2:]
+
+
 def test_a_finding_names_the_line_and_the_way_in(repo):
     document = tape(f"{'word ' * 40}{TOKEN} and {TOKEN}")
     document["interactions"] += tape(gz(EMAIL))["interactions"]
