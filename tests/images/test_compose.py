@@ -264,6 +264,13 @@ def test_a_bad_dotenv_line_is_named_but_not_shown(repo):
     assert "hunter2" not in output
 
 
+@pytest.mark.parametrize("command", ["check images", "images list", "images pin"])
+def test_a_key_that_lands_in_an_image_is_not_shown(repo, command):
+    key = "ghp_" + "Ab3xY9" * 6
+    output = repo.write({MAIN: compose(a="$A"), ".env": f"A={key}"}).cli(*command.split()).output
+    assert ".env:1" in output and key not in output
+
+
 def test_doubling_variables_stop_at_the_limit(repo):
     dotenv = "V0=xx\n" + "".join(f"V{n + 1}=$V{n}$V{n}\n" for n in range(60))
     assert "$V" in repo.write({MAIN: compose(a="$V14"), ".env": dotenv}).cli("check", "images").output

@@ -148,6 +148,13 @@ def test_gitlab(repo, text, expected):
     assert listed(repo.write({".gitlab-ci.yml": text, **parts})) == expected.split()
 
 
+def test_a_kept_gitlab_script_is_followed_again_when_a_file_changes(repo):
+    files = {".gitlab-ci.yml": "j: {variables: {V: 1}, script: sh db.sh}", "db.sh": "docker run a:$V"}
+    assert listed(repo.write(files)) == listed(repo) == ["a:1"]
+    assert listed(repo.write({"db.sh": "docker run b:$V"})) == ["b:1"]
+    assert listed(repo.write({".gitlab-ci.yml": files[".gitlab-ci.yml"].replace("1", "2")})) == ["b:2"]
+
+
 def manifest(spec, kind="Pod"):
     return f"apiVersion: v1\nkind: {kind}\nspec: {spec}\n"
 

@@ -101,6 +101,7 @@ CASES = {
         "def start(image=None):\n    if image is None:\n        image = 'a:1'\n    Box(image)",
         "a:1",
     ),
+    "a lambda": ("start = lambda image: Box(image)\nstart('a:1')", "a:1"),
     "function result": ("def name(v): return f'a:{v}'\nBox(name(1))\nname(2)", "a:1"),
     "method": ("class H:\n    def go(self, image): Box(image)\nH().go('a:1')", "a:1"),
     "a method of an annotated or unknown object": (
@@ -288,6 +289,12 @@ def test_an_image_that_is_read_from_the_compose_file_cannot_drift(repo):
     code = "import yaml\nBox(yaml.safe_load(open('compose.yaml'))['services']['db']['image'])"
     assert listed(repo.write({"conftest.py": HEAD + code})) == ["?"]
     assert listed(repo.write({"compose.yaml": compose(db=PG)})) == [PG]
+
+
+def test_callers_are_found_in_the_index_of_words_too(repo, monkeypatch):
+    monkeypatch.setattr("greenproof.formats.python.values.modules._SEARCHES_BEFORE_INDEX", 0)
+    files = {"lib.py": HEAD + "def start(image): Box(image)", "use.py": "import lib\nlib.start('a:1')"}
+    assert listed(repo.write(files)) == ["a:1"]
 
 
 def test_a_latin_1_file_is_read_and_fixed(repo):

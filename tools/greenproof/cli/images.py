@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from greenproof.core.finding import Place, Problem, counted
 from greenproof.core.project import Project
 from greenproof.formats.containers.reference import Reference
+from greenproof.formats.secrets import redact
 from greenproof.guards.images.inventory import Entry, Inventory, take_inventory
 from greenproof.guards.images.listing import list_images
 from greenproof.guards.images.pinning import what_to_pin, write_plan
@@ -128,7 +129,7 @@ def _pin(project: Project, inventory: Inventory, args: argparse.Namespace) -> in
     done = {entry for entry, edits in plan.items() if not any(edit.path in failures for edit in edits)}
     left = [(e, "not written", f"write {pin} yourself") for e, pin in pins.items() if e not in done]
     left += [
-        (e, "not pinned", f"{brief(e.image.text)} is invalid or cannot be worked out")
+        (e, "not pinned", f"{brief(redact(e.image.text))} is invalid or cannot be worked out")
         for e in wanted.unreadable
     ]
     left += [
@@ -173,11 +174,9 @@ def _verify(project: Project, inventory: Inventory, args: argparse.Namespace) ->
         )
     if not answers:
         _say_problems(project, [Problem("no reference has a digest to verify", fix="greenproof images pin")])
-    statuses = {answer.status for answer in answers.values()} - {
-        "ok",
-        *(("moved", "tag-gone") if args.allow_moved else ()),
-    }
-    return 2 if "unknown" in statuses or not answers else int(bool(statuses))
+    accepted = ("ok", "moved", "tag-gone") if args.allow_moved else ("ok",)
+    faults = {answer.status for answer in answers.values()}.difference(accepted)
+    return 2 if "unknown" in faults or not answers else int(bool(faults))
 
 
 def run(args: argparse.Namespace) -> int:

@@ -100,7 +100,8 @@ def parse_dockerfile(source: Traced) -> Dockerfile:
             continue
         if keyword == "FROM" and all(word[0].startswith("--") for word in words):
             raise BadDockerfile("FROM names no image", line)
-        instructions.append(Instruction(keyword, [line.cut(*word.span()) for word in words]))
+        if words:
+            instructions.append(Instruction(keyword, [line.cut(*word.span()) for word in words]))
     return Dockerfile(directives.get("syntax"), instructions)
 
 
@@ -117,10 +118,9 @@ def _evaluated(word: Traced, variables: Mapping[str, Traced]) -> Traced:
 
 
 def _global_arguments(dockerfile: Dockerfile, given: Mapping[str, Traced]) -> dict[str, Traced]:
-    words = [word for instruction in dockerfile.instructions for word in instruction.words]
     variables = {
-        f"{side}{name}": word.stand_in(value, "implied")
-        for word in words[:1]
+        f"{side}{name}": first.words[0].stand_in(value, "implied")
+        for first in dockerfile.instructions[:1]
         for side in ("BUILD", "TARGET")
         for name, value in _PLATFORM.items()
     }

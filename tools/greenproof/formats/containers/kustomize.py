@@ -86,7 +86,8 @@ class Kustomize:
             for new in self._patch(folder, entry):
                 found = [*(old for old in found if not _is_replaced(old, new)), new]
         for rule in _listed(document, "images"):
-            found = [_renamed(self.project, container, rule) for container in found]
+            name = rule.text_at("name") or ""
+            found = [_renamed(self.project, c, rule) if c.image.text.startswith(name) else c for c in found]
         return list(dict.fromkeys(found))
 
     def build(self, path: str, depth: int = 0) -> list[Container]:

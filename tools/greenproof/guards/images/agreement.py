@@ -15,18 +15,35 @@ from greenproof.guards.images.inventory import Entry, Inventory
 _FOR_TESTS = re.compile(r"(?:^|/)(?:tests?|e2e)/")
 _SAMPLES = re.compile(r"(?:^|[/_-])(?:fixture|testdata|sample|example|demo|doc)s?/")
 
-Choices = dict[Reference, Entry]  # compose's references, each with the first place that has it
+
+class Choices:
+    """Some of compose's references, of which another reference must equal one."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self.first_entry = {entry.reference: entry for entry in reversed(entries) if entry.reference}
+        self.references = list(self.first_entry)
+        self.are_pinned = all(reference.digest for reference in self.references)
+        self._by_part: dict[tuple[str, str], list[Reference]] = defaultdict(list)
+        for reference in self.references:
+            for part in (f":{reference.tag}", f"@{reference.digest}"):
+                self._by_part[reference.repository, part].append(reference)
+
+    def with_tag_of(self, other: Reference) -> list[Reference]:
+        return self._by_part.get((other.repository, f":{other.tag}"), [])
+
+    def with_digest_of(self, other: Reference) -> list[Reference]:
+        return self._by_part.get((other.repository, f"@{other.digest}"), []) if other.digest else []
 
 
 class Comparison(Struct, frozen=True):
     reference: Reference
-    choices: Choices  # it must equal one of these
+    choices: Choices
     same_tag: list[Reference]
     same_digest: list[Reference]
 
     @property
     def closest(self) -> list[Reference]:
-        return self.same_tag or self.same_digest or list(self.choices)
+        return self.same_tag or self.same_digest or self.choices.references
 
     @property
     def drifts(self) -> bool:
@@ -37,23 +54,17 @@ class Comparison(Struct, frozen=True):
     @property
     def target(self) -> Reference | None:
         """What to copy, when there is no doubt and no digest would be lost."""
-        first, *others = self.closest
+        first, *others = self.closest[:2]
         is_needless = not self.drifts and first.digest == self.reference.digest
         return None if others or is_needless or (self.reference.digest and not first.digest) else first
 
 
 def _comparison(entry: Entry, mine: Reference, choices: Choices) -> Comparison:
-    kin = [other for other in choices if (other.host, other.path) == (mine.host, mine.path)]
-    same_digest = [other for other in kin if mine.digest and other.digest == mine.digest]
-    same_tag = [other for other in kin if other.tag == mine.tag]
+    same_tag, same_digest = choices.with_tag_of(mine), choices.with_digest_of(mine)
     # A digest given in a field of its own, as in `pull(name, tag=digest)`, takes the place of the tag.
     if not mine.tag and any(p.text == "@" and p.kind == "implied" for p in entry.image.pieces):
         same_tag = same_digest or same_tag
     return Comparison(mine, choices, same_tag, same_digest)
-
-
-def _choices(entries: list[Entry]) -> Choices:
-    return {entry.reference: entry for entry in reversed(entries) if entry.reference}
 
 
 def _is_main(path: str) -> bool:
@@ -73,19 +84,19 @@ class _Compose:
         self.is_listed = is_listed
         self.stack_folders = {posixpath.dirname(path) for path in inventory.files if _is_main(path)} - {""}
         entries = [entry for entry in inventory.entries if entry.is_canonical]
-        self._in_main: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+        self._in_main: dict[tuple[str, ...], dict[Reference | None, Entry]] = defaultdict(dict)
         for entry in () if is_listed else entries:
             for folder in {posixpath.dirname(path) for path in entry.paths if _is_main(path)}:
                 for key in self._keys(entry, folder):
-                    self._in_main[key].append(entry)
+                    self._in_main[key].setdefault(entry.reference, entry)
         self.by_service: dict[str, list[Entry]] = defaultdict(list)
         self._by_repository: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
         for entry in (entry for entry in entries if not self.in_main_file(entry)):
             for service in entry.services:
                 self.by_service[service].append(entry)
-            for folder in dict.fromkeys(map(posixpath.dirname, entry.paths)) if entry.reference else ():
-                assert entry.reference
-                self._by_repository[entry.reference.repository][folder].append(entry)
+            if entry.reference:
+                for folder in dict.fromkeys(map(posixpath.dirname, entry.paths)):
+                    self._by_repository[entry.reference.repository][folder].append(entry)
         self._chosen: dict[tuple[str, ...], Choices] = {}
 
     @staticmethod
@@ -102,7 +113,7 @@ class _Compose:
             return []
         by_tag, by_service = [], []
         for folder in sorted({"" if _FOR_TESTS.search(p) else posixpath.dirname(p) for p in entry.paths}):
-            matches = [self._in_main.get(key, []) for key in self._keys(entry, folder)]
+            matches = [self._in_main.get(key, {}).values() for key in self._keys(entry, folder)]
             by_tag += [other for listed in matches[:1] for other in listed]
             by_service += [other for listed in matches[1:] for other in listed]
         return by_tag or by_service
@@ -112,15 +123,15 @@ class _Compose:
         by_folder, above = self._by_repository[repository], _folders_above(entry)
         own = above & self.stack_folders
         is_build = all(map(has_dockerfile_name, entry.paths))
-        only_above = own and (is_build or not own.isdisjoint(by_folder))
-        key = (repository, str(bool(only_above)), *sorted(above.intersection(by_folder)))
+        only_above = own and not self.is_listed and (is_build or any(folder in by_folder for folder in own))
+        key = (repository, str(bool(only_above)), *sorted(folder for folder in above if folder in by_folder))
         if key not in self._chosen:
             folders = (
                 folder
-                for folder in by_folder
-                if self.is_listed or folder in above or not (only_above or _SAMPLES.search(f"{folder}/"))
+                for folder in (key[2:] if only_above else by_folder)
+                if self.is_listed or folder in above or not _SAMPLES.search(f"{folder}/")
             )
-            self._chosen[key] = _choices([other for folder in folders for other in by_folder[folder]])
+            self._chosen[key] = Choices([other for folder in folders for other in by_folder[folder]])
         return self._chosen[key]
 
 
@@ -133,11 +144,11 @@ def compare(project: Project, inventory: Inventory) -> dict[Entry, Comparison]:
         if not (reference := entry.reference):
             continue
         if services := bound_services(project, entry):
-            options = [_choices(compose.by_service[service]) for service in services]
+            options = [Choices(compose.by_service[service]) for service in services]
         elif entry.is_canonical:
-            options = [_choices(compose.in_main_file(entry))]
+            options = [Choices(compose.in_main_file(entry))]
         else:
             options = [compose.choices_for(entry, reference.repository)]
-        if made := [_comparison(entry, reference, choices) for choices in options if choices]:
+        if made := [_comparison(entry, reference, choices) for choices in options if choices.references]:
             comparisons[entry] = max(made, key=lambda comparison: comparison.drifts)
     return comparisons

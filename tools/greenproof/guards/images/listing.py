@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from greenproof.core.project import Project
+from greenproof.formats.secrets import redact
 from greenproof.guards.images.agreement import Comparison, compare
 from greenproof.guards.images.inventory import Entry, Inventory
 
@@ -38,11 +39,9 @@ def list_images(project: Project, inventory: Inventory) -> list[Image]:
     rows: dict[str, list[Row]] = defaultdict(list)
     for entry in (entry for entry in inventory.entries if not entry.is_frontend):
         comparison = comparisons.get(entry)
-        named = next(iter(comparison.choices)) if comparison else entry.reference
-        text, users = (
-            str(entry.reference or entry.image.text),
-            list(dict.fromkeys(use.what for use in entry.uses)),
-        )
+        named = comparison.choices.references[0] if comparison else entry.reference
+        text = str(entry.reference or redact(entry.image.text))  # a wrong variable can put anything there
+        users = list(dict.fromkeys(use.what for use in entry.uses))
         row = Row(
             text, _state(entry, comparison), entry.place.path, entry.place.line, users, entry.is_canonical
         )

@@ -31,7 +31,7 @@ def _composes_pin(project: Project, comparison: Comparison | None, *, update: bo
     pinned = [reference for reference in comparison.same_tag if reference.digest] if comparison else []
     if not comparison or not pinned:
         return None
-    is_updated = update and is_in_checkout(project, comparison.choices[pinned[0]].place.path)
+    is_updated = update and is_in_checkout(project, comparison.choices.first_entry[pinned[0]].place.path)
     return None if is_updated else pinned[0]
 
 

@@ -116,13 +116,13 @@ class Rules:
             return "if these versions are kept on purpose, waive images/drift for this file"
         if comparison.target:
             return f"write {comparison.target}"
-        if len(comparison.choices) > 1:
+        if len(comparison.choices.references) > 1:
             return "copy one of compose's references"
         return f"pin compose's image, then run {FIX}"
 
     def _compose_has(self, entry: Entry) -> tuple[Related, ...]:
         comparison = self.comparisons[entry]
-        others = (comparison.choices[other] for other in comparison.closest[:MAX_RELATED])
+        others = (comparison.choices.first_entry[other] for other in comparison.closest[:MAX_RELATED])
         return tuple(Related(e.place, f"{e.uses[0].what} runs {brief(e.reference)}") for e in others)
 
     def _unpinned(self, entry: Entry, reference: Reference) -> Finding:
@@ -166,7 +166,7 @@ class Rules:
         return bool(
             comparison
             and comparison.drifts
-            and all(other.digest for other in comparison.choices)
+            and comparison.choices.are_pinned
             and not is_let_through(self.project, "images/drift", entry)
             and self.project.settings.rules.get("images/drift") != "warning"
         )

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import cast
 
 from greenproof.formats.python.source import last_name
@@ -11,6 +12,8 @@ from greenproof.formats.python.values.modules import Modules
 from greenproof.formats.python.values.scopes import Each, Function, Imported, Module, Scope, start_of
 
 Site = tuple[ast.Call, Scope, int]  # and the index of the parameter that takes the first argument
+ANY_CLASS = "*"
+_CLASS_VARIABLE = re.compile("(?i)container|class|cls|factory")
 
 
 def _decorators(node: ast.AST, name: str) -> list[ast.expr]:
@@ -29,21 +32,20 @@ def _parametrized_names(names: ast.expr) -> list[object]:
     return [name.value for name in getattr(names, "elts", ()) if isinstance(name, ast.Constant)]
 
 
-def may_be_alias(call: ast.Call, scope: Scope, is_wanted: Callable[[str], object]) -> bool:
-    """Whether a plain name can stand for a wanted one. Following every callable would parse the project."""
-    if not isinstance(call.func, ast.Name):
-        return False
-    is_named_so = re.search("(?i)container|class|cls|factory", call.func.id)
-
-    def is_possible(value: ast.AST) -> object:
+def aliased_names(call: ast.Call, scope: Scope) -> set[str]:
+    """What the plain name that is called can stand for. Following every callable would parse the project."""
+    names = set()
+    for binding in scope.lookup(call.func.id, start_of(call)) if isinstance(call.func, ast.Name) else ():
+        value = binding.value
         if isinstance(value, Imported):
-            return is_wanted(value.member)
-        if isinstance(value, Function | ast.ClassDef):
-            return isinstance(value, ast.ClassDef)
-        names = map(last_name, ast.walk(value.iterable if isinstance(value, Each) else value))
-        return is_named_so or any(name and (name[0].isupper() or is_wanted(name)) for name in names)
-
-    return any(is_possible(binding.value) for binding in scope.lookup(call.func.id, start_of(call)))
+            names.add(value.member)
+        elif isinstance(value, ast.ClassDef):
+            names.add(ANY_CLASS)
+        elif not isinstance(value, Function):
+            inner = set(map(last_name, ast.walk(value.iterable if isinstance(value, Each) else value)))
+            is_class = _CLASS_VARIABLE.search(last_name(call)) or any(name[:1].isupper() for name in inner)
+            names |= inner | ({ANY_CLASS} if is_class else set())
+    return names
 
 
 def _is_likely_caller(call: ast.Call, target: Value, method: str) -> bool:
@@ -73,6 +75,7 @@ class Calls(Follower):
         # For telling what a call runs. Asking callers about that too would lead through the whole project.
         self.without_callers = Calls(modules, environment, asks_callers=False) if asks_callers else self
         self._rows: dict[ast.expr, Each] = {}
+        self._calls_by_name: dict[Module, dict[str, list[tuple[ast.Call, Scope]]]] = {}
         self._sites: dict[Scope, list[Site]] = {}
 
     def constructor(self, classes: list[Value]) -> Value | None:
@@ -104,6 +107,15 @@ class Calls(Follower):
                         )
                         yield value, int(isinstance(value.node, External) or is_method)
 
+    def _calls_of(self, module: Module, *names: str) -> list[tuple[ast.Call, Scope]]:
+        """Those that can run something of one of these names."""
+        if module not in self._calls_by_name:
+            by_name = self._calls_by_name[module] = defaultdict(list)
+            for call, scope in module.calls:
+                for name in {last_name(call), *aliased_names(call, scope)}:
+                    by_name[name].append((call, scope))
+        return list(dict.fromkeys(site for name in names for site in self._calls_by_name[module][name]))
+
     def _callers(self, body: Scope) -> list[Site]:
         if self.without_callers is self:
             return []
@@ -115,8 +127,7 @@ class Calls(Follower):
             self._sites[body] = [
                 (call, scope, skipped if target.node is body.node else 1)
                 for module in modules
-                for call, scope in module.calls
-                if last_name(call) in (name, owner) or may_be_alias(call, scope, {name, owner}.__contains__)
+                for call, scope in self._calls_of(module, name, owner or name, ANY_CLASS)
                 for target, skipped in self.without_callers.targets(call, scope)
                 if target.node is body.node or (owner and _is_likely_caller(call, target, name))
             ]

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 from greenproof.core.finding import Problem, Unjudged
@@ -10,11 +11,14 @@ from greenproof.core.project import Project
 from greenproof.formats.python.modules import ModuleIndex
 from greenproof.formats.python.values.scopes import Module
 
+_SEARCHES_BEFORE_INDEX = 100  # which take about as long as making an index of all words
+
 
 class Modules:
     def __init__(self, project: Project, contents: dict[str, bytes]) -> None:
         self.project, self.contents = project, contents
         self.problems: list[Problem] = []
+        self._searches = 0
         self._parsed: dict[str, Module | Problem] = {}
 
     def _parse(self, path: str) -> Module | Problem:
@@ -36,17 +40,28 @@ class Modules:
 
         A word is an identifier, in which `[-_]` stands for either sign.
         """
-        paths = list(self.contents)
+        self._searches += 1
+        paths: Iterable[str] = self.contents
+        if self._searches > _SEARCHES_BEFORE_INDEX and words[0].isidentifier():
+            paths, words = self._by_word[words[0].encode()], words[1:]
         for word in (word.encode() for word in words):
-            start, whole = word.partition(b"[")[0], re.compile(rb"(?<!\w)%s(?!\w)" % word)
+            start, whole = word.partition(b"[")[0], re.compile(rb"%s(?<!\w%s)(?!\w)" % (word, word))
             paths = [p for p in paths if start in self.contents[p] and whole.search(self.contents[p])]
         return self.parsed(path for path in paths if not home or self._may_import(path, home.path))
+
+    @functools.cached_property
+    def _by_word(self) -> dict[bytes, list[str]]:
+        found = defaultdict(list)
+        for path, data in self.contents.items():
+            for word in set(re.findall(rb"[\w\x80-\xff]+", data)):
+                found[word].append(path)
+        return found
 
     def _may_import(self, path: str, home: str) -> bool:
         """It names the module or a package above it, or imports relatively, or is given fixtures by it."""
         names = b"|".join(re.escape(os.fsencode(name)) for name in home.removesuffix(".py").split("/"))
-        imports = re.search(rb"(?:from|import)\s+(?:\.|(?:\w+\.)*(?:%s)\b)" % names, self.contents[path])
-        return path == home or bool(imports) or home.endswith("conftest.py")
+        statement = rb"(?:from|import)\s+(?:\.|(?:\w+\.)*(?:%s)\b)" % names
+        return path == home or home.endswith("conftest.py") or bool(re.search(statement, self.contents[path]))
 
     @functools.cached_property
     def _index(self) -> ModuleIndex:

@@ -1,30 +1,16 @@
 """The `image`, `services` and scripts of each GitLab job."""
 
-import posixpath
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.project import Project, once
-from greenproof.formats.containers.gitlab import PROXIES, Inclusion, Pipeline, Variables
-from greenproof.formats.containers.reference import HUB
-from greenproof.formats.shell.glance import may_run_watched
-from greenproof.formats.shell.script import Script, written
-from greenproof.formats.shell.step import follow
-from greenproof.formats.shell.text import caused_by, cut, join, unknown
-from greenproof.formats.shell.tree import WORKSPACE
+from greenproof.formats.containers.gitlab import Inclusion, Pipeline
 from greenproof.formats.traced import Traced
-from greenproof.formats.yaml_tree import Node
 from greenproof.guards.images.found import Found, Use
-from greenproof.guards.images.sources.commands import JobImages, unread
+from greenproof.guards.images.sources.commands import JobImages
+from greenproof.guards.images.sources.gitlab.scripts import Followed, follow_jobs
 
 MAX_PIPELINES = 1_000
-_CONTAINER_TOOL = re.compile(r"(?<![\w.-])(?:docker|podman|nerdctl)(?![\w./:-]| compose)")
-_MAY_BE_SCRIPT = re.compile(r"[^.]+|.*\.(?:sh|bash|mk|env)|tox\.ini")
-_READ_BY = {"make": "Makefile", "tox": "tox.ini"}
-_RUNNER = {"CI_PROJECT_DIR": WORKSPACE, **dict.fromkeys(PROXIES, HUB)}
-_INPUT = re.compile(r"\$\[\[.*?\]\]")
 
 
 @once
@@ -50,69 +36,6 @@ def _pipelines(project: Project, paths: tuple[str, ...]) -> tuple[list[Pipeline]
     return pipelines, found
 
 
-def _for_shell(project: Project, node: Node, value: Traced) -> str:
-    source = written(project, node)
-    gaps = value.gaps
-    if value.text == source and not gaps:
-        return source
-    return caused_by("".join(unknown(p.text) if p in gaps else p.text for p in value.pieces), source)
-
-
-def _line(pipeline: Pipeline, node: Node) -> str:
-    source, parts, done = written(pipeline.project, node), [], 0
-    for field in _INPUT.finditer(source):
-        value = pipeline.with_inputs(Traced.at(field[0], node.path, node.start))
-        parts += [cut(source, done, field.start()), _for_shell(pipeline.project, node, value)]
-        done = field.end()
-    return join([*parts, cut(source, done)])
-
-
-def _environment(pipeline: Pipeline, variables: Variables) -> dict[str, str]:
-    values = ((name, node, pipeline.expanded(node, variables)) for name, node in variables.items())
-    return _RUNNER | {name: _for_shell(pipeline.project, node, value) for name, node, value in values}
-
-
-def _scripts(pipeline: Pipeline, job: str) -> Iterator[Script]:
-    """`before_script` and `script` share a shell, and `after_script` gets a new one."""
-    on_windows = any("windows" in (tag.text or "").lower() for tag in pipeline.setting(job, "tags"))
-    shell = "pwsh" if on_windows else "bash"
-    for keys in (("before_script", "script"), ("after_script",)):
-        if lines := [node for key in keys for node in pipeline.setting(job, key) if node.text]:
-            text = join((_line(pipeline, node) for node in lines), "\n")
-            for variables in pipeline.variables(job):
-                env = _environment(pipeline, variables)
-                yield Script(text, lines[0].place, shell, on_windows, "", env, only_lists=True)
-
-
-@once
-def _leads_to_docker(project: Project, text: str) -> bool:
-    """Whether the text names a container tool, or a file that does, however indirectly."""
-    texts, seen = [text], set[str]()
-    for each in texts:
-        if _CONTAINER_TOOL.search(each):
-            return True
-        names = {_READ_BY.get(word, word) for word in re.findall(r"[\w.-]+", each)} - seen
-        seen |= names
-        for path in (path for name in names for path in _scripts_by_name(project).get(name, ())):
-            texts.append(project.data(path).decode(errors="replace"))
-    return False
-
-
-@once
-def _scripts_by_name(project: Project) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for path in project.all_files:
-        if _MAY_BE_SCRIPT.fullmatch(name := posixpath.basename(path)):
-            found[name].append(path)
-    return found
-
-
-def _may_start_container(project: Project, script: Script) -> bool:
-    """Following a script is slow, and a pipeline can have hundreds."""
-    texts = (script.text, *script.env.values())
-    return any(_leads_to_docker(project, str(text)) for text in texts) and may_run_watched(script)
-
-
 def _declared(pipeline: Pipeline, job: str) -> Iterator[Use]:
     for each in pipeline.images(job):
         names = (each.alias, f"{job}.{each.alias}") if each.alias else (job,)
@@ -120,31 +43,32 @@ def _declared(pipeline: Pipeline, job: str) -> Iterator[Use]:
         yield Use(each.image, site, f"job `{job}`", names, always_pulled=True)
 
 
-def _read_job(pipeline: Pipeline, job: str, images: JobImages, found: Found) -> None:
-    for use in _declared(pipeline, job):
-        images.add(use)
-    for script in _scripts(pipeline, job):
-        if _may_start_container(pipeline.project, script):
-            outcome = follow(pipeline.project, script, ())
-            found.problems += unread(script.text, outcome.problem)
-            for command in outcome.commands:
+def _read_pipeline(pipeline: Pipeline, scripts: dict[tuple[Pipeline, str], Followed], found: Found) -> None:
+    before = JobImages(pipeline.project, [])
+    for jobs in pipeline.jobs_by_stage():
+        stage = {job: JobImages(pipeline.project, [before]) for job in jobs}
+        for job, images in stage.items():
+            for use in _declared(pipeline, job):
+                images.add(use)
+            followed = scripts.get((pipeline, job), Followed())
+            found.problems += followed.problems
+            for command in followed.commands:
                 images.read_command(command)
-    images.report(found)
+            images.report(found)
+        before = JobImages(pipeline.project, list(stage.values()))
+    spare = (use for job in pipeline.templates() for use in _declared(pipeline, job))
+    found.uses += [use for use in spare if not use.image.gaps]
 
 
 def read_pipelines(project: Project, found: Found, paths: list[str]) -> None:
     pipelines, loading = _pipelines(project, tuple(paths))
     found.add(loading)
+    scripts: dict[tuple[Pipeline, str], Followed] = {}
+    with found.reading():
+        scripts = follow_jobs(project, pipelines)
     for pipeline in pipelines:
         with found.reading():
-            before = JobImages(project, [])
-            for jobs in pipeline.jobs_by_stage():
-                stage = {job: JobImages(project, [before]) for job in jobs}
-                for job, images in stage.items():
-                    _read_job(pipeline, job, images, found)
-                before = JobImages(project, list(stage.values()))
-            spare = (use for job in pipeline.templates() for use in _declared(pipeline, job))
-            found.uses += [use for use in spare if not use.image.gaps]
+            _read_pipeline(pipeline, scripts, found)
 
 
 def variable_values(project: Project, paths: list[str], name: str) -> Iterator[Traced]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from greenproof.core.finding import Place
 from greenproof.formats.containers.docker_cli import PROGRAMS, parse_docker
 from greenproof.formats.python.source import last_name, place_of
-from greenproof.formats.python.values.calls import Calls, may_be_alias
+from greenproof.formats.python.values.calls import ANY_CLASS, Calls, aliased_names
 from greenproof.formats.python.values.follow import External, Value, is_none
 from greenproof.formats.python.values.scopes import Module, Scope, start_of
 from greenproof.formats.python.values.texts import Text, Texts, product
@@ -42,11 +42,11 @@ class CallReader:
         self.classes: set[str] = set()  # the project's own names for container classes
 
     def may_be_class(self, name: str) -> bool:
-        return name.endswith(("Container", "DockerImage", "__init__")) or name in self.classes
+        return name.endswith(("Container", "DockerImage", "__init__", ANY_CLASS)) or name in self.classes
 
     def read(self, module: Module) -> None:
         for call, scope in module.calls:
-            if self.may_be_class(last_name(call)) or may_be_alias(call, scope, self.may_be_class):
+            if any(map(self.may_be_class, (last_name(call), *aliased_names(call, scope)))):
                 self._read_call(call, scope)
             elif last_name(call) in _SDK_METHODS:
                 self._read_sdk_call(call, scope)
