@@ -109,6 +109,7 @@ COMPUTED_WAITS = """
     def test_computed(cache, none, some, loop):
         pause(2)
         time.sleep(some)  # real-wait
+        time.sleep(+60 // 10)  # real-wait
         time.sleep(none)
         time.sleep(TTL)  # real-wait
         time.sleep(cache.ttl + 0.1)  # real-wait
@@ -228,6 +229,10 @@ ALWAYS_TRUE = """
         assert [1] != [-1]  # always-true
         assert 'x is %s' % x  # always-true
         assert test_forms  # always-true
+        async def answer(): return 0
+        assert answer()  # always-true
+        assert pytest.raises(KeyError)  # always-true
+        assert pytest.raises(KeyError, f)
         assert x == 1 or 2  # always-true
         assert x or True  # always-true
         assert x or not x  # always-true

@@ -33,6 +33,7 @@ RETRIES = [
     "pytest || pytest --lf",
     "greenproof run -- pytest || greenproof run -- pytest --last-failed",
     "make test || make test",
+    "nox -s tests || nox -s tests",
     "if ! pytest; then pytest -x; fi",
     "pytest || true; pytest --lf",
     'pytest || rc=1; if [ -n "$rc" ]; then pytest -v; fi',
@@ -96,6 +97,7 @@ FILES = {
         0,
     ),
     "noxfile.py": ('def tests(s):\n    s.run("pytest", "--reruns", "2")', 2),
+    "run_tests.py": ('pytest.main(["--reruns", "2"])', 1),
     "scripts/test": ("#!/bin/sh\nfor i in 1 2; do\n  pytest && break\ndone", 3),
     "bin/tool": (b"\x7fELF\xff pytest --reruns 2", 0),
     "h/tests/conftest.py": (

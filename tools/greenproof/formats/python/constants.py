@@ -34,6 +34,7 @@ ARITHMETIC: dict[type, Callable[[float, float], float]] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
     ast.Pow: math.pow,
 }
 _TEXT_METHODS = ("lower", "upper", "startswith", "endswith")
@@ -196,8 +197,9 @@ class Constants:
                 return COMPARISONS[type(comparison)](*self._known(scope, left, right))
             case ast.BinOp(left, operation, right):
                 return ARITHMETIC[type(operation)](*(0.0 + n for n in self._known(scope, left, right)))
-            case ast.UnaryOp(ast.USub(), operand):
-                return -self._known(scope, operand)[0]
+            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+                number = self._known(scope, operand)[0]
+                return -number if isinstance(sign, ast.USub) else +number
             case ast.Subscript(whole, ast.Slice(None, ast.Constant(end), None)):
                 return self._known(scope, whole)[0][:end]
             case ast.UnaryOp(ast.Not(), operand) if (truth := self.truth(scope, operand)) is not None:

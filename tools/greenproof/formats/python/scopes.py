@@ -189,7 +189,7 @@ class Scope:
         origins: Iterable[str] = ()
         if not bindings:
             origins = (member_of(module, node.id) for module in (*scope.starred, "builtins"))
-        elif isinstance(bindings[-1], str):
+        elif isinstance(bindings[-1], str | ast.Constant):  # as in `except ImportError: numpy = None`
             origins = (binding for binding in bindings if isinstance(binding, str))
         elif isinstance(bindings[-1], ast.Name | ast.Attribute):
             origins = scope.meanings(bindings[-1], depth + 1)

@@ -45,39 +45,3 @@ def place_of(path: str, node: ast.expr | ast.stmt) -> Place:
     on_one_line = node.end_lineno == node.lineno and node.end_col_offset
     width = (node.end_col_offset or 0) - node.col_offset if on_one_line else 0
     return Place(path, node.lineno, node.col_offset + 1, width)
-
-
-class Imports:
-    """What a module's names stand for: `nap` is `time.sleep` after `from time import sleep as nap`."""
-
-    def __init__(self, tree: ast.Module) -> None:
-        self.names: dict[str, str] = {}
-        self.starred: list[str] = []  # the modules of `from x import *`
-        pending: list[ast.AST] = [tree]
-        for node in pending:
-            if isinstance(node, ast.Import):
-                for alias in node.names:
-                    top = alias.name.partition(".")[0]
-                    self.names[alias.asname or top] = alias.name if alias.asname else top
-            elif isinstance(node, ast.ImportFrom):
-                self._add_members(node)
-            else:
-                for block in ("body", "orelse", "finalbody", "handlers", "cases"):
-                    pending += getattr(node, block, ())
-
-    def _add_members(self, node: ast.ImportFrom) -> None:
-        module = "." * node.level + (node.module or "")
-        for alias in node.names:
-            if alias.name == "*":
-                self.starred.append(module)
-            else:
-                self.names[alias.asname or alias.name] = f"{module}{'.' if node.module else ''}{alias.name}"
-
-    def qualified(self, node: ast.expr) -> str | None:
-        """The dotted name of `a.b.c` when `a` was imported. A relative import keeps its leading dots."""
-        attributes: list[str] = []
-        while isinstance(node, ast.Attribute):
-            attributes.insert(0, node.attr)
-            node = node.value
-        origin = self.names.get(node.id) if isinstance(node, ast.Name) else None
-        return ".".join([origin, *attributes]) if origin else None

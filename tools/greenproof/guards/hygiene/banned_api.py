@@ -9,7 +9,6 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from greenproof.core.files import decode
 from greenproof.core.finding import Place, Problem, Unjudged
 from greenproof.formats.python.scopes import Scope
 from greenproof.formats.python.source import last_name, parse_python, place_of
@@ -102,9 +101,10 @@ def find_apis(root: str, apis: list[str], contents: dict[str, bytes]) -> list[Hi
     problems: dict[str, Problem] = {}
     for path, data in contents.items():
         try:
-            decode(path, data)  # ruff passes over any other encoding
-        except Unjudged as error:
-            problems[path] = error.problem
+            data.decode()  # ruff passes over any other encoding
+        except UnicodeDecodeError as error:
+            place = Place(path, data.count(b"\n", 0, error.start) + 1)
+            problems[path] = Problem("is not UTF-8 text, which ruff needs", place, "save the file as UTF-8")
     hits: list[Hit] = []
     for item in _from_ruff(root, apis, [path for path in contents if path not in problems]):
         if not isinstance(item, Problem):

@@ -147,13 +147,21 @@ def _compares_with_itself(scope: Scope, condition: ast.expr) -> bool:
     return False
 
 
-def _is_uncalled(scope: Scope, condition: ast.expr) -> bool:
-    if not isinstance(condition, ast.Name):
-        return False
-    match scope.lookup(condition.id)[1]:
-        case [Scope(is_function=True, decorators=[])]:
-            return True
-    return False
+def _why_never_run(scope: Scope, condition: ast.expr) -> str | None:
+    """For what is true in itself, and would have to be called, awaited or entered to check anything."""
+    function = condition.func if isinstance(condition, ast.Call) else condition
+    match scope.lookup(function.id)[1] if isinstance(function, ast.Name) else None:
+        case [Scope(is_function=True, decorators=[])] if function is condition:
+            return "a function is true until it is called"
+        case [Scope(node=ast.AsyncFunctionDef(), decorators=[], yield_line=0)]:
+            return "a coroutine is true until it is awaited"
+    if (
+        isinstance(condition, ast.Call)
+        and len(condition.args) == 1
+        and "pytest.raises" in scope.meanings(function)
+    ):
+        return "`pytest.raises` checks nothing outside a `with`"
+    return None
 
 
 @listed_once
@@ -217,8 +225,7 @@ def always_true(scope: Scope, is_test: bool) -> Iterator[Finding]:
         why = why_true(condition)
         if not why and _compares_with_itself(scope, condition):
             why = "it compares a value with itself"
-        if not why and _is_uncalled(scope, condition):
-            why = "a function is true until it is called"
+        why = why or _why_never_run(scope, condition)
         if not why or (isinstance(condition, ast.Constant) and _marks_the_good_branch(scope, node)):
             continue
         if _tries_short_circuit(scope, condition) or (not is_test and _is_filler(scope, why)):

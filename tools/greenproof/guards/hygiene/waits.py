@@ -3,6 +3,8 @@
 import ast
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from greenproof.core.finding import Finding
 from greenproof.formats.python.constants import Constants
 from greenproof.formats.python.scopes import Scope, listed_once, within
@@ -114,7 +116,11 @@ def _sleeps(constants: Constants, scope: Scope) -> Iterator[tuple[ast.Call, str,
         if sleeps := scope.meanings(function) & SLEEPS:
             lengths = [*arguments, *(k.value for k in call.keywords if k.arg in ("delay", "seconds"))]
             sleep = min(sleeps)
-            if not lengths or (sleep != "time.sleep" and _runs_on_virtual_time(scope)):
+            if (
+                not lengths
+                or paces_a_poll(scope, call)
+                or (sleep != "time.sleep" and _runs_on_virtual_time(scope))
+            ):
                 continue
             # `from time import sleep` keeps the real one, whatever is patched later.
             if isinstance(function, ast.Name) or not _is_replaced(
@@ -123,22 +129,42 @@ def _sleeps(constants: Constants, scope: Scope) -> Iterator[tuple[ast.Call, str,
                 yield call, sleep, lengths[0]
 
 
+def _finding(scope: Scope, call: ast.Call, sleep: str) -> Finding:
+    fix = "wait for the event itself, or inject a clock (greenproof.testing.FakeClock)"
+    if any(isinstance(loop, ast.While) and within(call, loop.body) for loop in scope.loops):
+        fix += "; a loop that polls needs a condition and a deadline"
+    message = f"{sleep} waits in real time"
+    return Finding("hygiene/real-wait", message, place_of(scope.path, call), fix, scope.title or "-")
+
+
 def real_waits(delays: Delays, scope: Scope, is_test: bool) -> Iterator[Finding]:
     for call, sleep, length in _sleeps(delays.constants, scope):
         seconds = delays.seconds(scope, length)
         is_forever = sleep != "time.sleep" and seconds >= _FOREVER_SECONDS
-        if (
-            not seconds
-            or paces_a_poll(scope, call)
-            or (is_forever and _is_cut_short(delays, scope, call, seconds))
-        ):
+        if not seconds or (is_forever and _is_cut_short(delays, scope, call, seconds)):
             continue
-        message = f"{sleep} waits in real time"
-        fix = "wait for the event itself, or inject a clock (greenproof.testing.FakeClock)"
-        if only_warns := is_forever and not (is_test or _is_waited_for(scope)):
-            message += " unless its task is cancelled"
+        finding = _finding(scope, call, sleep)
+        if is_forever and not (is_test or _is_waited_for(scope)):
+            message = f"{finding.message} unless its task is cancelled"
             fix = "to hang until cancelled, write `await asyncio.Event().wait()`"
-        elif any(isinstance(loop, ast.While) and within(call, loop.body) for loop in scope.loops):
-            fix += "; a loop that polls needs a condition and a deadline"
-        place = place_of(scope.path, call)
-        yield Finding("hygiene/real-wait", message, place, fix, scope.title or "-", only_warns=only_warns)
+            finding = replace(finding, message=message, fix=fix, only_warns=True)
+        yield finding
+
+
+def open_waits(delays: Delays, function: Scope) -> Iterator[tuple[str, Finding]]:
+    """Sleeps of a parameter, which are real waits if another file passes a positive number for it."""
+    for call, sleep, length in _sleeps(delays.constants, function):
+        if (
+            isinstance(length, ast.Name)
+            and length.id in function.parameters
+            and not delays.seconds(function, length)
+        ):
+            for argument in (length.id, function.parameters.index(length.id)):
+                yield f"{function.name}:{argument}", _finding(function, call, sleep)
+
+
+def given_delays(scope: Scope) -> Iterator[str]:
+    for call in scope.calls:
+        for argument, value in (*enumerate(call.args), *((k.arg, k.value) for k in call.keywords)):
+            if type(value) is ast.Constant and type(value.value) in (int, float) and value.value:
+                yield from (f"{name.rpartition('.')[2]}:{argument}" for name in scope.meanings(call.func))

@@ -1,5 +1,6 @@
 """Watches what tests really raise, as a plugin or a hook can retry them or report something else."""
 
+import contextlib
 from collections.abc import Generator
 
 import pytest
@@ -14,7 +15,11 @@ _OPTIONS = ("--reruns", "--force-reruns", "--retries", "--rerun-class-max", "--f
 
 
 def retry_options(config: pytest.Config) -> list[str]:
-    return [option for option in _OPTIONS if config.getoption(option, None) not in (None, 0, "0")]
+    values = {option: config.getoption(option, None) for option in _OPTIONS}
+    for key in ("reruns", "retries"):
+        with contextlib.suppress(ValueError):  # its plugin is not installed
+            values[f"--{key}"] = config.getini(key) if values[f"--{key}"] is None else values[f"--{key}"]
+    return [option for option, value in values.items() if value not in (None, 0, "0", "")]
 
 
 def is_subtest(report: pytest.TestReport) -> bool:

@@ -73,6 +73,9 @@ def _place(command: Command, commands: list[Command]) -> Place:
 
 
 def second_tries(commands: list[Command], can_hide: Callable[[], bool | None]) -> Iterator[Finding]:
+    for command in commands:  # whose sessions we cannot follow to pytest
+        if command.program in ("tox", "nox") and not command.followed and command.argv in command.after_or:
+            yield retry_finding("the tests run a second time when they fail", command.place)
     earlier: set[Hashable] = set()
     for command in filter(runs_tests, commands):
         follows_failure = any(

@@ -12,6 +12,7 @@ from greenproof.guards.quarantine.retries.options import RETRY_FIX, option_findi
 
 _SCRIPTS = re.compile(
     r"(?:^|/)(?:(?:GNUm|[Mm])akefile|\.?[Jj]ustfile|Jenkinsfile|Dockerfile[^/]*|noxfile\.py|tasks\.py|\.envrc"
+    r"|run_?tests?\.py|package\.json"
     r"|(?:tox|hatch|pixi|mise|pyproject)\.toml|tox\.ini|setup\.cfg|[^/]+\.(?:mk|sh|bash|ps1|bat)"
     r"|(?:\.gitlab-ci|\.travis|azure-pipelines|bitbucket-pipelines|Taskfile|buildspec|cloudbuild"
     r"|(?:docker-)?compose)[^/]*\.ya?ml|\.(?:circleci|buildkite|gitlab)/.*\.ya?ml|(?:scripts?|bin|\.?ci)/[^/.]+)$"
