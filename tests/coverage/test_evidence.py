@@ -209,3 +209,10 @@ def test_own_data_that_is_locked(repo, monkeypatch):
     with contextlib.closing(sqlite3.connect(repo.path / ".coverage")) as database:
         database.execute("begin exclusive")
         assert ".coverage: is locked" in refusal(repo)
+
+
+def test_own_data_with_a_line_that_is_no_number(repo):
+    write_own_data(repo, "app/a.py")
+    with contextlib.closing(sqlite3.connect(repo.path / ".coverage")) as database, database:
+        database.execute("insert into arc values (1, 1, 999, 'x')")
+    assert ".coverage: is not usable coverage data" in refusal(repo)

@@ -48,8 +48,9 @@ def read_coverage_file(path: str) -> Arcs | None:
         names = data.measured_files()
         if names and not data.has_arcs():
             return None
-        return {name: pack(data.arcs(name) or ()) for name in names if not data.file_tracer(name)}
-    except (CoverageException, sqlite3.Error, ValueError, TypeError) as error:
+        found = ((name, data.arcs(name) or []) for name in names if not data.file_tracer(name))
+        return {name: pack(msgspec.convert(arcs, list[Arc])) for name, arcs in found}
+    except (CoverageException, sqlite3.Error, msgspec.ValidationError, ValueError, TypeError) as error:
         raise Unjudged(str(error).rpartition(f"{path!r}: ")[2].replace(path, "it")) from None
     finally:
         stored.close()
