@@ -5,7 +5,8 @@ from unittest.mock import Mock
 import pytest
 
 from greenproof.core.project import Project
-from greenproof.formats.steps import all_steps, job_steps, listing, offline_jobs, reuse
+from greenproof.formats.steps import all_steps, job_steps, listing, reuse
+from greenproof.formats.steps.offline import offline_jobs
 from support.shell import CI, workflow
 
 

@@ -94,3 +94,5 @@ class Outcome(Struct, frozen=True):
     commands: list[Command]  # all that can run, in order
     problem: Problem | None = None  # why that list may be incomplete
     reads: dict[str, str] = {}  # the files that it depends on, with their stamps
+    # The `${{ }}` whose values it leaves for later steps, in `$GITHUB_ENV`, `$GITHUB_OUTPUT` or `a file`.
+    leaves: dict[str, frozenset[str]] = {}

@@ -15,7 +15,7 @@ from greenproof.formats.shell.paths.machine import MAX_DEPTH, MAX_EFFORT, Machin
 from greenproof.formats.shell.paths.state import Frame, Shell, State, Table, in_order, merge
 from greenproof.formats.shell.results import ANY_TEST, Exit, Failure, Guess, Outcome
 from greenproof.formats.shell.script import Script
-from greenproof.formats.shell.text import Origin, TooMuch, is_known, unknown
+from greenproof.formats.shell.text import Origin, TooMuch, is_known, sources, unknown
 from greenproof.formats.shell.tree import WORKSPACE, Tree, absolute
 from greenproof.formats.shell.wrappers import program
 
@@ -89,6 +89,16 @@ def _essence(state: State) -> State:
     )
 
 
+def _leaves(ends: list[State]) -> dict[str, frozenset[str]]:
+    found: dict[str, frozenset[str]] = {}
+    for path, text in (file for end in ends for file in end.files.items()):
+        in_checkout = path.startswith(f"{WORKSPACE}/") and is_known(path.removeprefix(f"{WORKSPACE}/")[:1])
+        where = {_ENV: "$GITHUB_ENV", _OUTPUT: "$GITHUB_OUTPUT"}.get(path, "a file" if in_checkout else "")
+        if where and (expressions := sources(text)):
+            found[where] = expressions.union(found.get(where, ()))
+    return found
+
+
 def follow(project: Project, script: Script, goals: tuple[str, ...]) -> Outcome:
     journal = Journal(
         goals or (ANY_TEST,) * script.only_lists, script.place, _RUNNER.keys() - script.env.keys()
@@ -100,8 +110,9 @@ def follow(project: Project, script: Script, goals: tuple[str, ...]) -> Outcome:
     start = State(Shell(Table(env), frozenset(env), absolute(WORKSPACE, script.cwd)))
     try:
         body, options = _program(machine, script)
-        ends = merge(map(_essence, machine.script(body, start, Frame(), options, ["/github/step.sh"])))
-        return Outcome(list(map(_exit, ends)), list(journal.listed), None, machine.tree.reads)
+        ends = machine.script(body, start, Frame(), options, ["/github/step.sh"])
+        exits = list(map(_exit, merge(map(_essence, ends))))
+        return Outcome(exits, list(journal.listed), None, machine.tree.reads, _leaves(ends))
     except Unjudged as error:
         problem = replace(error.problem, place=error.problem.place or script.place)
     except (TooMuch, RecursionError):

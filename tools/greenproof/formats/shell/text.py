@@ -150,14 +150,24 @@ _RANGE = 0x7FF0
 UNKNOWN = re.compile("[\U000f0000-\U0010ffff]")
 _characters: dict[tuple[str, Origin, int], str] = {}
 _names: dict[str, str] = {}
+_sources: dict[str, frozenset[str]] = {}
 
 
-def unknown(name: str, origin: Origin = Origin.FREE, identity: object = None) -> str:
-    """One character that stands for a value. The same arguments give the same value."""
-    key = (name, origin, hash(identity))
+def unknown(
+    name: str, origin: Origin = Origin.FREE, identity: object = None, inputs: Iterable[str] = ()
+) -> str:
+    """A character for a value that is made from the inputs. The first three arguments tell values apart."""
+    key = (str(name), origin, hash(identity))
     character = _characters.setdefault(key, chr(origin + len(_characters) % _RANGE))
     _names[character] = shown(name)
+    _sources[character] = sources(*inputs) | ({str(name)} if name.startswith("${{") else set())
     return caused_by(character, name)
+
+
+def sources(*texts: str) -> frozenset[str]:
+    """The `${{ }}` expressions, as they are written, whose unknown values went into the texts."""
+    characters = (each for text in texts if not text.isascii() for each in UNKNOWN.findall(text))
+    return frozenset().union(*(_sources.get(each, ()) for each in characters))
 
 
 def is_known(text: str) -> bool:
@@ -171,7 +181,7 @@ def origins(*texts: str) -> set[Origin]:
 
 def derived(name: str, *inputs: str) -> str:
     """The unknown result of working on `inputs`. It is free only if they are."""
-    return unknown(name, Origin.FREE if origins(*inputs) == {Origin.FREE} else Origin.OPAQUE, inputs)
+    return unknown(name, Origin.FREE if origins(*inputs) == {Origin.FREE} else Origin.OPAQUE, inputs, inputs)
 
 
 def shown(text: str) -> str:

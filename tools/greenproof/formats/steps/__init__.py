@@ -1,4 +1,4 @@
-"""Which commands the steps of the workflows run, and which jobs are the offline ones."""
+"""Which commands the steps of the workflows run."""
 
 import sys
 from collections.abc import Iterator
@@ -8,9 +8,9 @@ from msgspec import Struct
 from greenproof.core import locate
 from greenproof.core.cache import cached_map
 from greenproof.core.finding import Problem, Unjudged
-from greenproof.core.globs import name_matches
 from greenproof.core.project import Project, once
 from greenproof.formats.actions.model import (
+    LOCAL,
     Action,
     Job,
     Step,
@@ -23,11 +23,14 @@ from greenproof.formats.shell.matching import abbreviates, program
 from greenproof.formats.shell.results import Command, Word
 from greenproof.formats.shell.tree import unchanged
 
+Chain = tuple[Job, ...]  # jobs, each of which calls the workflow of the next
+
 
 class Listing(Struct, array_like=True):
     env: dict[str, Word] = {}
     commands: list[Command] = []
     problem: Problem | None = None
+    leaves: dict[str, frozenset[str]] = {}
 
 
 class WorkflowListing(Struct):
@@ -42,12 +45,18 @@ class StepRun(Struct, eq=False):
     env: dict[str, Word]  # the workflow's, the job's and the step's
     commands: list[Command]  # of all matrix legs
     problem: Problem | None  # why there may be more
-    callers: tuple[Job, ...]  # the jobs that call its workflow, outermost first
+    leaves: dict[str, frozenset[str]]  # as in `Outcome`
+    callers: Chain  # the jobs that call its workflow, outermost first
     via: tuple[Step, ...]  # the steps that use its composite action, outermost first
 
     @property
     def workflow(self) -> Workflow:
         return self.job.workflow
+
+
+def is_local(caller: Job | Step) -> bool:
+    """Whether it uses a workflow or an action of this repository."""
+    return (caller.uses or "").startswith(LOCAL)
 
 
 def obstacle(project: Project, caller: Job | Step) -> Problem | None:
@@ -64,9 +73,7 @@ def callee_of(project: Project, job: Job) -> Workflow | None:
 
 
 def action_of(project: Project, step: Step) -> Action | None:
-    if not (step.uses or "").startswith((".", "$")) or obstacle(project, step):
-        return None
-    return local_action(project, step)
+    return local_action(project, step) if is_local(step) and not obstacle(project, step) else None
 
 
 def _listed(
@@ -97,47 +104,46 @@ def _complete_listing(project: Project, workflow: Workflow) -> WorkflowListing |
 
 
 @once
-def _wholly_listed(project: Project) -> dict[Job, list[StepRun]]:
+def _wholly_listed(project: Project) -> dict[Job, WorkflowListing]:
     """Filled by `all_steps`, so that these jobs are not listed again."""
     return {}
 
 
+def _runs(project: Project, chain: Chain, listing: WorkflowListing | Problem) -> Iterator[StepRun]:
+    def of_steps(steps: list[Step], key: str, via: tuple[Step, ...]) -> Iterator[StepRun]:
+        for step in steps:
+            own = f"{key}/{step.index}"
+            found = Listing(problem=listing) if isinstance(listing, Problem) else listing.steps[own]
+            problem = found.problem or (obstacle(project, step) if is_local(step) else None)
+            yield StepRun(chain[-1], step, found.env, found.commands, problem, found.leaves, chain[:-1], via)
+            if action := action_of(project, step):
+                yield from of_steps(action.steps, own, (*via, step))
+
+    yield from of_steps(chain[-1].steps, "/".join(job.id for job in chain), ())
+    if callee := callee_of(project, chain[-1]):
+        for inner in callee.jobs.values():
+            yield from _runs(project, (*chain, inner), listing)
+
+
+@once
+def chain_steps(project: Project, chain: Chain) -> list[StepRun]:
+    """Those of its last job, in order, with the steps of local composite actions and called workflows."""
+    listing = _wholly_listed(project).get(chain[0]) or _complete_listing(project, chain[0].workflow)
+    return list(_runs(project, chain, listing))
+
+
 @once
 def job_steps(project: Project, job: Job) -> list[StepRun]:
-    """In order, with the steps of local composite actions and of the local workflows that it calls."""
-    return _wholly_listed(project).get(job) or _runs(project, job, _complete_listing(project, job.workflow))
+    """Once for each way in which its workflow can start, with the inputs of that call."""
+    return [run for chain in chains_to(project, job) for run in chain_steps(project, chain)]
 
 
-def _runs(project: Project, job: Job, whole: WorkflowListing | Problem) -> list[StepRun]:
-    def of_steps(
-        steps: list[Step], key: str, jobs: tuple[Job, ...], via: tuple[Step, ...]
-    ) -> Iterator[StepRun]:
-        for step in steps:
-            found = (
-                Listing(problem=whole) if isinstance(whole, Problem) else whole.steps[f"{key}/{step.index}"]
-            )
-            problem = found.problem or (obstacle(project, step) if (step.uses or " ")[0] in ".$" else None)
-            yield StepRun(jobs[-1], step, found.env, found.commands, problem, jobs[:-1], via)
-            if action := action_of(project, step):
-                yield from of_steps(action.steps, f"{key}/{step.index}", jobs, (*via, step))
-
-    def of_job(jobs: tuple[Job, ...]) -> Iterator[StepRun]:
-        yield from of_steps(jobs[-1].steps, "/".join(each.id for each in jobs), jobs, ())
-        if callee := callee_of(project, jobs[-1]):
-            for inner in callee.jobs.values():
-                yield from of_job((*jobs, inner))
-
-    return list(of_job((job,)))
-
-
-def within(run: StepRun, steps: list[StepRun]) -> list[StepRun]:
-    """The step, and the steps of the composite action that it uses."""
-    inside = (*run.via, run.step)
-    return [
-        each
-        for each in steps
-        if each.callers == run.callers and (*each.via, each.step)[: len(inside)] == inside
-    ]
+def within(steps: list[StepRun], index: int) -> list[StepRun]:
+    """A step, and the steps of the composite action that it uses."""
+    end = index + 1
+    while end < len(steps) and len(steps[end].via) > len(steps[index].via):
+        end += 1
+    return steps[index:end]
 
 
 def all_jobs(project: Project) -> list[Job]:
@@ -154,11 +160,11 @@ def _callers(project: Project) -> dict[Workflow, list[Job]]:
 
 
 @once
-def call_chains(project: Project, job: Job) -> list[tuple[Job, ...]]:
-    """The calls by which the job's workflow can start, outermost first. No call is one of the ways."""
+def chains_to(project: Project, job: Job) -> list[Chain]:
+    """Each way in which it can start. A workflow that can only be called starts only so, if it is."""
     callers = _callers(project).get(job.workflow, [])
-    chains = [(*chain, caller) for caller in callers for chain in call_chains(project, caller)]
-    return chains if callers and len(job.workflow.events) == 1 else [(), *chains]
+    chains = [(*chain, job) for caller in callers for chain in chains_to(project, caller)]
+    return chains if callers and len(job.workflow.events) == 1 else [(job,), *chains]
 
 
 @once
@@ -167,14 +173,12 @@ def all_steps(project: Project) -> list[StepRun]:
 
     A workflow that can only be called, and is called here, appears once for each call.
     """
-    starting = [job for job in all_jobs(project) if () in call_chains(project, job)]
+    starting = [job for job in all_jobs(project) if (job,) in chains_to(project, job)]
     listings = _listed(project, "commands", [*dict.fromkeys(j.workflow for j in starting)], complete=False)
-    whole = {each: set(found.whole) for each, found in listings.items() if not isinstance(found, Problem)}
-    steps = {job: _runs(project, job, listings[job.workflow]) for job in starting}
-    _wholly_listed(project).update(
-        {job: steps[job] for job in steps if job.id in whole.get(job.workflow, ())}
-    )
-    return [run for runs in steps.values() for run in runs]
+    for workflow, listing in listings.items():
+        if not isinstance(listing, Problem):
+            _wholly_listed(project).update({workflow.jobs[name]: listing for name in listing.whole})
+    return [run for job in starting for run in _runs(project, (job,), listings[job.workflow])]
 
 
 def run_mode(command: Command) -> str:
@@ -197,25 +201,3 @@ def _is_this_project(project: Project, cwd: str | None) -> bool:
 def runs_here(project: Project, command: Command) -> bool:
     """Whether the command runs in this project, and not in another of the same repository."""
     return _is_this_project(project, command.cwd)
-
-
-def names_job(pattern: str, job: Job) -> bool:
-    """`test` or `ci.yml:test`."""
-    file, _, name = pattern.lower().rpartition(":")
-    return name_matches(job.id.lower(), name) and name_matches(
-        job.workflow.file.lower(), file.rpartition("/")[2] or "*"
-    )
-
-
-@once
-def offline_jobs(project: Project) -> list[Job]:
-    """Those that the settings name, or else each job with a guarded `greenproof run` in this project."""
-    if (patterns := project.settings.offline.jobs) is not None:
-        return [job for job in all_jobs(project) if any(names_job(pattern, job) for pattern in patterns)]
-    guarded = (
-        run.job
-        for run in all_steps(project)
-        for c in run.commands
-        if run_mode(c) == "guarded" and runs_here(project, c)
-    )
-    return list(dict.fromkeys(guarded))

@@ -21,7 +21,7 @@ from greenproof.formats.shell.results import Command, Outcome
 from greenproof.formats.shell.script import Script, expressions_in, filled, with_gaps, written
 from greenproof.formats.shell.text import is_known, marks_of
 from greenproof.formats.shell.tree import WORKSPACE, Tree
-from greenproof.formats.steps import Listing, WorkflowListing, action_of, callee_of, run_mode
+from greenproof.formats.steps import Listing, WorkflowListing, action_of, callee_of, is_local, run_mode
 from greenproof.formats.steps.reuse import STEERS_TESTS, follower
 from greenproof.formats.yaml_tree import Node
 
@@ -65,7 +65,7 @@ def _contexts(expression: str, scope: _Scope) -> dict[str, Any]:
 
 def _script_input(step: Step) -> Node | None:
     """The script that a step hands to an action of another repository."""
-    given = step.node.get("with") if step.uses and step.uses[0] not in ".$" else None
+    given = step.node.get("with") if step.uses and not is_local(step) else None
     found = (node for name, node in given.entries.items() if name.lower() in _SCRIPT_INPUTS) if given else ()
     return next((node for node in found if node.text), None)
 
@@ -140,7 +140,7 @@ class _Lister:
         with contextlib.suppress(Unjudged):
             matrices = legs(job) or matrices
         callee, passed = callee_of(self.project, job), []
-        if job.uses and job.uses[:1] in ".$":
+        if job.uses and is_local(job):
             self.tree.text(f"{WORKSPACE}/{job.uses[2:]}")
         labels = _scalars(self.project, job.node.get("runs-on")).values()
         for matrix in matrices:
@@ -157,9 +157,8 @@ class _Lister:
                     self.job(inner, f"{key}/{inner.id}", given)
 
     def step(self, step: Step, key: str, outer: _Scope) -> None:
-        is_local = bool(step.uses and step.uses[0] in ".$")
         node = step.node.get("run") if step.run else _script_input(step)
-        if key in self.listings and not (node or is_local):
+        if key in self.listings and not (node or is_local(step)):
             return
         scope = replace(outer, env=outer.env | outer.carried)
         scope.env |= self.values(step.node.get("env"), scope)
@@ -172,7 +171,7 @@ class _Lister:
                 scope.carried |= _carried(self.add(script, key))
             else:
                 self.passed_over.append((script, key))
-        elif is_local:
+        elif is_local(step):
             self.action(step, key, scope)
 
     def action(self, step: Step, key: str, scope: _Scope) -> None:
@@ -201,6 +200,8 @@ class _Lister:
             pairs = zip(outcome.commands, identities, strict=True)
             listing.commands += [command for command, identity in pairs if identity not in listed]
             listed.update(identities, [id(outcome)])
+            for where, expressions in outcome.leaves.items():
+                listing.leaves[where] = expressions.union(listing.leaves.get(where, ()))
             if script.place not in self.guessed:
                 listing.problem = listing.problem or outcome.problem
             self.has_greenproof = self.has_greenproof or any(map(run_mode, outcome.commands))

@@ -7,7 +7,7 @@ from msgspec import Struct
 from greenproof.core.finding import Place, Unjudged
 from greenproof.core.project import Project
 from greenproof.formats.actions.model import Job
-from greenproof.formats.steps import call_chains, callee_of
+from greenproof.formats.steps import Chain, callee_of
 from greenproof.formats.yaml_tree import Node
 
 LEVELS = ("none", "read", "write")
@@ -37,16 +37,17 @@ def _written(node: Node) -> list[Grant]:
     return grants
 
 
-def _grants(project: Project, chain: tuple[Job, ...]) -> Iterator[Grant]:
+def grants(project: Project, chain: Chain) -> Iterator[Grant]:
+    """Those of the chain's last job, or of the jobs in the local workflow that it calls."""
     if callee := callee_of(project, chain[-1]):
         for job in callee.jobs.values():
-            yield from _grants(project, (*chain, job))
+            yield from grants(project, (*chain, job))
         return
     holders = (node for job in reversed(chain) for node in (job.node, job.workflow.node))
-    nearest = next(filter(None, (holder.get("permissions") for holder in holders)), None)
-    yield from (
-        _written(nearest) if nearest else [Grant(EVERY_SCOPE, "write", chain[0].place, is_default=True)]
-    )
+    if nearest := next(filter(None, (holder.get("permissions") for holder in holders)), None):
+        yield from _written(nearest)
+    else:
+        yield Grant(EVERY_SCOPE, "write", chain[0].place, is_default=True)
 
 
 def _own(job: Job) -> list[Grant] | None:
@@ -64,9 +65,3 @@ def overreach(project: Project, job: Job, limit: list[Grant] | None = None) -> I
     if callee := callee_of(project, job):
         for inner in callee.jobs.values():
             yield from overreach(project, inner, limit if own is None else own)
-
-
-def grants(project: Project, job: Job) -> list[Grant]:
-    """Under any caller. For a job that calls a local workflow, those of the jobs there."""
-    found = (grant for callers in call_chains(project, job) for grant in _grants(project, (*callers, job)))
-    return list(dict.fromkeys(found))

@@ -1,7 +1,7 @@
 """Which secrets reach a job, and which of its steps."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -10,23 +10,32 @@ from msgspec.structs import replace
 from greenproof.core.finding import Place
 from greenproof.core.project import Project, once
 from greenproof.formats.actions.expressions.syntax import Expr, parse_template, references
-from greenproof.formats.actions.model import Job, entry
+from greenproof.formats.actions.model import Action, Job, Step
 from greenproof.formats.actions.symbolic.evaluate import located
-from greenproof.formats.shell.script import EXPRESSION, written
+from greenproof.formats.shell.script import expressions_in, written
 from greenproof.formats.shell.text import cut, locate
-from greenproof.formats.steps import StepRun, action_of, call_chains, callee_of, job_steps, within
+from greenproof.formats.steps import Chain, StepRun, action_of, callee_of, chain_steps
 from greenproof.formats.yaml_tree import Node
 
 TOKEN = "GITHUB_TOKEN"
 EVERY_SECRET = "*"
-_YES_OR_NO = ("==", "!=", "!")
+_YES_OR_NO = ("==", "!=", "!", "<", "<=", ">", ">=", "contains", "startswith", "endswith")
+_MAY_CARRY = re.compile(r"(?i)secrets|token|github\b(?!\.\w)|env|inputs|steps")
+# These actions put what they are given, or what they get with it, into the environment of later steps.
+_EXPORTING = re.compile(
+    r"aws-actions/(configure-aws-credentials|aws-secretsmanager-get-secrets)|google-github-actions/auth"
+    r"|hashicorp/vault-action|1password/load-secrets-action|webfactory/ssh-agent|.*/secrets-(to-env|fetch)-action"
+    r"|infisical/secrets-action|bitwarden/sm-action"
+)
+_CREDENTIAL = re.compile(r"(?i)token|secret|password|credential|(?<!cache.)key|\*")  # names of outputs
 
 
-class Reach(Struct, frozen=True):
+class Source(Struct, frozen=True):
+    """One way for a secret to come in."""
+
     secret: str  # in upper case, as the repository names it
     place: Place
     through: str
-    steps: tuple[StepRun, ...]  # those that can read it
     kind: Literal["reference", "inherit", "checkout"] = "reference"
 
     @property
@@ -34,158 +43,221 @@ class Reach(Struct, frozen=True):
         return "every secret" if self.secret == EVERY_SECRET else f"the secret {self.secret}"
 
 
-def _revealed(tree: Expr) -> Iterator[str]:
-    """The secrets whose value can be in the result. Asking whether one is set gives none away."""
+Reach = dict[Source, list[StepRun]]  # the steps that can read each, which may be none
+_Held = dict[Source, frozenset[str]]  # in a value: each with the `${{ }}` that it came through
+_Table = dict[str, _Held]  # by name in lower case
+
+
+class _Scope(Struct):
+    secrets: _Table | None = None  # those that a call passes. None: the repository's own.
+    inputs: _Table = {}
+    env: _Table = {}
+    outputs: _Table = {}  # by the step's id
+    credentials: _Table = {}  # likewise: what a remote action may have exchanged for a token
+    given: dict[str, str] = {}  # the inputs as they are written
+    has_environment: bool = False
+
+
+def _union(parts: Iterable[_Held]) -> _Held:
+    held: _Held = {}
+    for part in parts:
+        held |= {source: texts.union(held.get(source, ())) for source, texts in part.items()}
+    return held
+
+
+def _through(held: _Held, way: str) -> _Held:
+    return {replace(source, through=way): texts for source, texts in held.items()}
+
+
+def _revealed(tree: Expr) -> Iterator[tuple[str, ...]]:
+    """The context paths whose value can be in the result. Asking whether a secret is set gives none away."""
     if tree.op in ("index", "*", "context"):
-        for context, *keys in references(tree):
-            if context == "secrets":
-                yield keys[0].upper() if keys else EVERY_SECRET
-            elif context == "github" and [key.lower() for key in keys[:1]] in ([], ["*"], ["token"]):
-                yield TOKEN
+        yield from references(tree)
     elif tree.op not in _YES_OR_NO:
-        for arg in tree.args[-1:] if tree.op == "&&" else tree.args:
-            yield from _revealed(arg)
+        results = {"&&": tree.args[-1:], "case": (*tree.args[1::2], *tree.args[-1:])}.get(tree.op, tree.args)
+        for result in results:
+            yield from _revealed(result)
 
 
-def _mentions(project: Project, node: Node | None) -> Iterator[tuple[str, Place]]:
-    if node is None:
-        return
-    for child in (*node.items, *node.entries.values()):
-        yield from _mentions(project, child)
-    for found in EXPRESSION.finditer(node.text or ""):
-        if re.search(r"(?i)secrets|token|github\b(?!\.\w)", found[1]):
-            with located(node.place):
-                secrets = dict.fromkeys(_revealed(parse_template(found[0])))
-            for secret in secrets:
-                where = locate(cut(written(project, node), *found.span()))
-                yield secret, where[0] if where else node.place
+def _entries(node: Node | None) -> dict[str, Node]:
+    """A mapping's, by name in lower case. A computed mapping may have any name."""
+    return {name.lower(): value for name, value in node.entries.items()} or {"*": node} if node else {}
 
 
-def _sets(holder: Node, name: str) -> bool:
-    return holder.get("env", name) is not None
+def _look_up(table: _Table, name: str) -> _Held:
+    return _union(table.values()) if name == "*" else _union((table.get(name, {}), table.get("*", {})))
 
 
-def _of_env(
-    project: Project, holder: Node, title: str, under: list[StepRun], steps: list[StepRun]
-) -> Iterator[Reach]:
-    env = holder.get("env")
-    for name, node in (env.entries or {"": env}).items() if env else ():
-        for secret, place in _mentions(project, node):
-            reached = []
-            for run in under:
-                nested = [run.workflow.node, run.job.node, *(step.node for step in (*run.via, run.step))]
-                if not any(_sets(inner, name) for inner in nested[nested.index(holder) + 1 :]):
-                    reached.append(run)
-            if reached:
-                yield Reach(secret, place, f"{title} `env`", tuple(reached))
-            yield from _handed_on(Reach(secret, place, "", ()), name, reached, steps)
+def _at_path(path: tuple[str, ...], scope: _Scope, place: Place, through: str) -> _Held:
+    context, name, _, output = [*(key.lower() for key in path), "*", "*", "*"][:4]
+    if context in ("env", "inputs"):
+        return _look_up(scope.env if context == "env" else scope.inputs, name)
+    if context == "steps" and path[2:3] not in (("outcome",), ("conclusion",)):
+        exchanged = _look_up(scope.credentials, name) if _CREDENTIAL.search(output) else {}
+        return _through(_look_up(scope.outputs, name) | exchanged, "a step's output")
+    if (context, name) in (("github", "*"), ("github", "token"), ("secrets", TOKEN.lower())):
+        return {Source(TOKEN, place, through): frozenset()}
+    if context != "secrets":
+        return {}
+    passed = _look_up(scope.secrets or {}, name)
+    is_own = scope.secrets is None or (scope.has_environment and not passed)
+    return {Source(name.upper(), place, through): frozenset()} if is_own else passed
 
 
-def _handed_on(reach: Reach, variable: str, holders: list[StepRun], steps: list[StepRun]) -> Iterator[Reach]:
-    """A script that uses the secret and writes to $GITHUB_ENV or $GITHUB_OUTPUT may pass it on."""
-    for run in holders:
-        script = run.step.run or ""
-        if not variable or re.search(rf"\b{re.escape(variable)}\b", script):
-            later = steps[steps.index(run) + 1 :]
-            if "GITHUB_ENV" in script:
-                yield replace(reach, through="$GITHUB_ENV", steps=tuple(later))
-            elif "GITHUB_OUTPUT" in script and run.step.id:
-                name = f"steps.{run.step.id}.outputs".lower()
-                readers = (
-                    each for each in later if any(name in text.lower() for text in _texts(each.step.node))
+class _Flow:
+    def __init__(self, project: Project, chain: Chain) -> None:
+        self.project = project
+        self.runs = iter(chain_steps(project, chain))  # in the order in which they are visited
+        self.visited: list[StepRun] = []
+        self.reach: Reach = {}
+        self.left: dict[Source, None] = {}  # by earlier steps of the present job, for all later ones
+
+    def held(self, node: Node | None, scope: _Scope, through: str) -> _Held:
+        if node is None:
+            return {}
+        parts = [self.held(child, scope, through) for child in (*node.items, *node.entries.values())]
+        text = node.text or ""
+        for expression, start, end in expressions_in(text):
+            if _MAY_CARRY.search(expression):
+                with located(node.place):
+                    paths = list(_revealed(parse_template(text[start:end])))
+                place, _ = locate(cut(written(self.project, node), start, end)) or (node.place, 0)
+                held = _union(_at_path(path, scope, place, through) for path in paths)
+                parts.append({source: texts | {text[start:end]} for source, texts in held.items()})
+        return _union(parts)
+
+    def table(self, node: Node | None, scope: _Scope, through: str) -> _Table:
+        return {name: self.held(value, scope, through) for name, value in _entries(node).items()}
+
+    def note(self, sources: Iterable[Source], run: StepRun | None = None) -> None:
+        for source in sources:
+            self.reach.setdefault(source, []).extend([run] if run else [])
+
+    def called(self, caller: Job, scope: _Scope) -> _Scope:
+        """A called workflow has only what each call hands it, under the names that the call chooses."""
+        secrets = (
+            scope.secrets
+            if inherits(caller)
+            else self.table(caller.node.get("secrets"), scope, "the call's `secrets`")
+        )
+        callee = callee_of(self.project, caller)
+        declared = callee.events["workflow_call"].get("inputs") if callee else None
+        inputs = self.table(caller.node.get("with"), scope, "the call's `with`")
+        return _Scope(secrets, inputs, given=_given(declared, caller.node.get("with")))
+
+    def job(self, job: Job, outer: _Scope) -> None:
+        scope = replace(outer, outputs={}, credentials={}, has_environment=bool(job.node.get("environment")))
+        scope.env = self.table(job.workflow.node.get("env"), scope, "the workflow's `env`")
+        scope.env |= self.table(job.node.get("env"), scope, "the job's `env`")
+        self.left = {}
+        containers = [("container", job.node.get("container"))]
+        containers += [("services", service) for service in _entries(job.node.get("services")).values()]
+        for key, container in containers:
+            settings = self.table(container, scope, f"the job's `{key}`")
+            self.note(settings.pop("credentials", ()))  # only the runner sees these, to pull the image
+            self.left |= dict.fromkeys(_look_up(settings, "*"))
+        for step in job.steps:
+            self.step(step, scope)
+        if job.uses:
+            self.call(job, outer)
+
+    def call(self, job: Job, outer: _Scope) -> None:
+        scope, inherited = self.called(job, outer), inherits(job)
+        self.note([inherited] if inherited else _look_up(scope.secrets or {}, "*"))
+        self.note(_look_up(scope.inputs, "*"))
+        for inner in callee.jobs.values() if (callee := callee_of(self.project, job)) else ():
+            self.job(inner, scope)
+
+    def step(self, step: Step, outer: _Scope) -> None:
+        self.visited.append(run := next(self.runs))
+        scope = replace(outer, env=outer.env | self.table(step.node.get("env"), outer, "the step's `env`"))
+        keys = ("with", "run", "working-directory", "shell")
+        own = [self.held(step.node.get(key), scope, f"the step's `{key}`") for key in keys]
+        held = _union((*scope.env.values(), *own))
+        self.note((*held, *self.left), run)
+        left = _left_by(run, held)
+        if action := action_of(self.project, step):
+            left["$GITHUB_OUTPUT"] = self.action(action, run, scope)
+        elif step.uses and step.id:
+            outer.credentials[step.id.lower()] = own[0]
+        if step.id:
+            outer.outputs[step.id.lower()] = left.get("$GITHUB_OUTPUT", {})
+        for where in ("$GITHUB_ENV", "a file"):
+            self.left |= dict.fromkeys(_through(left.get(where, {}), where))
+        if step.action.rstrip("/") == "actions/checkout":
+            self.checkout(step, scope)
+
+    def action(self, action: Action, run: StepRun, outer: _Scope) -> _Held:
+        """What its outputs may hold."""
+        declared, given = action.node.get("inputs"), run.step.node.get("with")
+        inputs = self.table(given, outer, "the step's `with`")
+        for name, node in declared.entries.items() if declared else ():
+            if name.lower() not in inputs:
+                inputs[name.lower()] = self.held(
+                    node.get("default"), outer, f"the default of the input `{name}`"
                 )
-                yield replace(reach, through="a step's output", steps=tuple(readers))
+                self.note(inputs[name.lower()], run)
+        scope = replace(outer, inputs=inputs, outputs={}, credentials={}, given=_given(declared, given))
+        first = len(self.visited)
+        for step in action.steps:
+            self.step(step, scope)
+        for source in _look_up(inputs, "*"):
+            if self.reach.get(source, [])[-1:] == [
+                run
+            ]:  # no step names it, so which one reads it is not known
+                self.reach[source] += self.visited[first:]
+        return self.held(action.node.get("outputs"), scope, "a step's output")
+
+    def checkout(self, step: Step, scope: _Scope) -> None:
+        persists = step.input("persist-credentials")
+        text = (persists.text or "").strip().lower() if persists else "true"
+        if found := re.fullmatch(r"\$\{\{\s*inputs\.([\w-]+)\s*\}\}", text):
+            text = scope.given.get(found[1], text)
+        if re.search(r"^true$|\$\{\{(?!\s*false\s*\}\})", text):
+            given = _union(self.held(step.input(key), scope, "") for key in ("token", "ssh-key"))
+            place, way = (persists or step).place, "the credentials that checkout leaves"
+            left = [
+                Source(secret, place, way, "checkout")
+                for secret in [each.secret for each in given] or [TOKEN]
+            ]
+            self.note(left)
+            self.left |= dict.fromkeys(left)
 
 
-def _texts(node: Node) -> list[str]:
-    return [
-        node.text or "",
-        *(text for child in (*node.items, *node.entries.values()) for text in _texts(child)),
-    ]
+def _given(declared: Node | None, given: Node | None) -> dict[str, str]:
+    texts = {name: node.text_at("default") for name, node in _entries(declared).items()}
+    texts |= {name: node.text for name, node in _entries(given).items()}
+    return {name: (text or "").strip().lower() for name, text in texts.items()}
 
 
-def _of_step(project: Project, run: StepRun, steps: list[StepRun]) -> Iterator[Reach]:
-    step = run.step
-    inside = within(run, steps)
-    yield from _of_env(project, step.node, "the step's", inside, steps)
-    for key in ("with", "run", "working-directory"):
-        for secret, place in _mentions(project, step.node.get(key)):
-            yield (reach := Reach(secret, place, f"the step's `{key}`", tuple(inside)))
-            yield from _handed_on(reach, "", [run], steps)
-    inputs = action.node.get("inputs") if (action := action_of(project, step)) else None
-    for name, declared in inputs.entries.items() if inputs else ():
-        for secret, place in _mentions(project, None if step.input(name) else declared.get("default")):
-            yield Reach(secret, place, f"the default of the input `{name}`", tuple(inside))
-    persists = step.input("persist-credentials")
-    if step.action == "actions/checkout" and (
-        not persists or re.search(r"(?i)^true$|\$\{\{(?! *false *\}\})", persists.text or "")
-    ):
-        given = [secret for key in ("token", "ssh-key") for secret, _ in _mentions(project, step.input(key))]
-        later = tuple(steps[steps.index(run) + 1 :])
-        for secret in given or [TOKEN]:
-            yield Reach(
-                secret,
-                persists.place if persists else step.place,
-                "the credentials that checkout leaves",
-                later,
-                "checkout",
-            )
+def _left_by(run: StepRun, held: _Held) -> dict[str, _Held]:
+    """What the step writes for later ones, by where it writes it."""
+    left = {
+        where: {source: texts for source, texts in held.items() if texts & expressions}
+        for where, expressions in run.leaves.items()
+    }
+    script = run.step.node.text_at("with", "script") or ""
+    if run.problem:
+        script += (run.step.run or "").replace("$", "")
+    elif any(command.opaque for command in run.commands):  # as in Python's `os.environ["GITHUB_ENV"]`
+        script += run.step.run or ""
+    if _EXPORTING.fullmatch(run.step.action) or re.search(r"exportVariable|(?<![${])GITHUB_ENV", script):
+        left["$GITHUB_ENV"] = held
+    if re.search(r"setOutput|(?<![${])GITHUB_OUTPUT", script):
+        left["$GITHUB_OUTPUT"] = held
+    return left
 
 
-def _own(project: Project, job: Job) -> Iterator[Reach]:
-    """Under the names that the job's own workflow uses."""
-    steps = [run for run in job_steps(project, job) if run.job is job]
-    yield from _of_env(project, job.workflow.node, "the workflow's", steps, steps)
-    yield from _of_env(project, job.node, "the job's", steps, steps)
-    for key in ("container", "services"):
-        for secret, place in _mentions(project, job.node.get(key)):
-            yield Reach(secret, place, f"the job's `{key}`", tuple(steps))
-    for run in steps:
-        yield from _of_step(project, run, steps)
-
-
-def _as_passed(project: Project, reach: Reach, callers: tuple[Job, ...], job: Job) -> Iterator[Reach]:
-    """A called workflow has only what each call hands it, under the names that the call chooses."""
-    passed = callers[-1].node.get("secrets") if callers else None
-    if not callers or reach.secret == TOKEN:
-        yield reach
-    elif passed and passed.text:
-        yield from _as_passed(project, reach, callers[:-1], job)
-    else:
-        node = passed if reach.secret == EVERY_SECRET else entry(passed, reach.secret)
-        for secret, place in _mentions(project, node):
-            renamed = replace(reach, secret=secret, place=place, through="the call's `secrets`")
-            yield from _as_passed(project, renamed, callers[:-1], job)
-        if job.node.get("environment") and not node:
-            yield reach
-
-
-def _inherited(job: Job) -> list[Reach]:
+def inherits(job: Job) -> Source | None:
     node = job.node.get("secrets")
-    return (
-        [Reach(EVERY_SECRET, node.place, "`secrets: inherit`", (), "inherit")] if node and node.text else []
-    )
-
-
-def _below(project: Project, job: Job, callers: tuple[Job, ...]) -> Iterator[Reach]:
-    found = list(_own(project, job))
-    if callee := callee_of(project, job):
-        for inner in callee.jobs.values():
-            yield from _below(project, inner, (*callers, job))
-    passed = (*_mentions(project, job.node.get("secrets")), *_mentions(project, job.node.get("with")))
-    found += [Reach(secret, place, "the call's `secrets`", ()) for secret, place in passed]
-    for reach in found:
-        yield from _as_passed(project, reach, callers, job)
-    yield from _inherited(job)
+    return Source(EVERY_SECRET, node.place, "`secrets: inherit`", "inherit") if node and node.text else None
 
 
 @once
-def reaches(project: Project, job: Job) -> list[Reach]:
-    """Under any caller, and with the jobs of the local workflows that it calls. A place may come twice."""
-    return [reach for callers in call_chains(project, job) for reach in _below(project, job, callers)]
-
-
-def inherited_by(project: Project, job: Job) -> list[Reach]:
-    """Each `secrets: inherit` that hands every secret of the repository to the job's workflow."""
-    chains = [callers for callers in call_chains(project, job) if callers and all(map(_inherited, callers))]
-    return [reach for callers in chains for reach in _inherited(callers[-1])]
+def reach_of(project: Project, chain: Chain) -> Reach:
+    """For the chain's last job, with the jobs of the local workflows that it calls."""
+    flow, scope = _Flow(project, chain), _Scope()
+    for caller in chain[:-1]:
+        scope = flow.called(caller, scope)
+    flow.job(chain[-1], scope)
+    return flow.reach

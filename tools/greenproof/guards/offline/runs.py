@@ -7,7 +7,8 @@ from greenproof.core.evidence import Receipt, current_runs
 from greenproof.core.finding import Finding, Judgement, Place, counted
 from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
-from greenproof.formats.steps import job_steps, offline_jobs
+from greenproof.formats.steps import job_steps
+from greenproof.formats.steps.offline import offline_jobs
 
 _LEVELS = {"kernel": "the kernel layer", "python": "only the Python layer"}
 

@@ -88,7 +88,7 @@ def _compose_files(project: Project) -> set[str]:
 
 
 def _offline_jobs(project: Project) -> set[str]:
-    from greenproof.formats.steps import offline_jobs
+    from greenproof.formats.steps.offline import offline_jobs
 
     return {f"{job.workflow.path}:{job.id}" for job in offline_jobs(project)}
 

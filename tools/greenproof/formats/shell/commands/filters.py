@@ -185,5 +185,5 @@ def _unknown_output(call: Call) -> str:
     reads_nothing = any(re.fullmatch(r"-[a-z]*n[a-z]*|--null-input", word) for word in call.arguments)
     fed = call.input(files) if files or call.frame.stdin or not reads_nothing else ""
     if re.search(r"\w", fed):
-        return unknown(call.written, Origin.OPAQUE, (fed, *call.arguments))
+        return unknown(call.written, Origin.OPAQUE, (fed, *call.arguments), (fed, *call.arguments))
     return derived(call.written, fed, *call.arguments)

@@ -125,7 +125,13 @@ def _unfollowed(call: Call, name: str, command: Command) -> list[State]:
     state = after_unread_code(call, call.state) if command.opaque and not is_goal else call.state
     if call.frame.stdout:
         origin = Origin.OPAQUE if command.opaque or name == "uname" else Origin.FREE
-        output = unknown(f"$({call.written})", origin, machine.journal.place(call.written))
+        shows_env = command.opaque or name in ("env", "printenv")
+        inputs = (
+            *call.argv,
+            state.files.get(call.frame.stdin or "", ""),
+            *(state.shell.env.values() if shows_env else ()),
+        )
+        output = unknown(f"$({call.written})", origin, machine.journal.place(call.written), inputs)
         state = state.write(call.frame.stdout, output)
     if name in files.RELIABLE:
         return files.run(replace(call, state=state), name)

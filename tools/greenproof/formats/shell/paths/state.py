@@ -157,13 +157,19 @@ def _simplest(ways: list[frozenset[Choice]]) -> list[frozenset[Choice]]:
     return kept
 
 
+def _text_of(value: Value) -> str:
+    return value if isinstance(value, str) else " ".join(value.values())
+
+
 def _common(tables: list[Table[Any]], label: str, identity: int) -> Table[Any]:
     others = [table for table in tables if table is not tables[0]]
     if not (differing := {name for table in others for name, _ in table.items() ^ tables[0].items()}):
         return tables[0]
-    return tables[0].updated(
-        {name: unknown(label.format(name), Origin.OPAQUE, (name, identity)) for name in differing}
-    )
+    blurred = {}
+    for name in differing:
+        texts = (_text_of(table.get(name, "")) for table in tables)
+        blurred[name] = unknown(label.format(name), Origin.OPAQUE, (name, identity), texts)
+    return tables[0].updated(blurred)
 
 
 def blur(state: State, others: list[State], identity: int = 0) -> State:
@@ -187,11 +193,7 @@ def _joined(group: list[State]) -> State:
 @functools.lru_cache(maxsize=256)
 def _commands_in(variables: Table[Value]) -> Table[Value]:
     """The variables that seem to hold a part of a test command, or an image."""
-    texts = (
-        (name, value if isinstance(value, str) else " ".join(value.values()))
-        for name, value in variables.items()
-    )
-    return Table({name: variables[name] for name, text in texts if _TELLING.search(text)})
+    return Table({name: value for name, value in variables.items() if _TELLING.search(_text_of(value))})
 
 
 def widen(states: list[State], *, keeps_commands: bool) -> list[State]:

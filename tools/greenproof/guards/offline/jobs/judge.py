@@ -1,24 +1,16 @@
 """The offline jobs, as the workflows describe them."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 from greenproof.core.finding import Finding, Judgement, Place, Problem, Unjudged, counted
 from greenproof.core.project import Project
 from greenproof.core.suggest import did_you_mean
 from greenproof.formats.actions.model import Job, load_workflows
-from greenproof.formats.shell.matching import program
-from greenproof.formats.shell.results import Command
-from greenproof.formats.steps import (
-    all_jobs,
-    all_steps,
-    callee_of,
-    job_steps,
-    names_job,
-    obstacle,
-    offline_jobs,
-    run_mode,
-)
+from greenproof.formats.steps import Chain, all_jobs, all_steps, callee_of, chain_steps, obstacle, run_mode
+from greenproof.formats.steps.offline import names_job, offline_chains
+from greenproof.guards.offline.jobs.runs import guarded_runs, open_option
 
 
 def _unreadable_workflows(project: Project) -> Iterator[Problem]:
@@ -66,47 +58,44 @@ def _closed_calls(project: Project, job: Job) -> Iterator[Problem]:
         yield obstacle(project, job) or Problem(cause, job.place_of("uses"), fix)
 
 
-def _unknown_option(command: Command) -> str:
-    """An unknown word where `greenproof run` takes its options."""
-    layer = command.wrappers[-1] if command.wrappers else ("",)
-    is_open = program(layer[0]) == "greenproof" and "--" not in layer and "--" in command.argv
-    return command.argv[0] if is_open and not command.words[0].known else ""
-
-
-def _hidden(project: Project, job: Job) -> Iterator[Problem]:
+def _hidden(project: Project, chain: Chain) -> Iterator[Problem]:
     """Where the job may run tests in a way that cannot be seen."""
-    steps = job_steps(project, job)
+    job, steps = chain[-1], chain_steps(project, chain)
     commands = [command for run in steps for command in run.commands]
     yield from (run.problem for run in steps if run.problem)
     for command in commands:
-        if option := _unknown_option(command):
-            yield Problem(
-                f"cannot tell whether `{option}` is `--live`", command.place, "write the options out"
-            )
+        if (option := open_option(command)) and not re.search("--live|--unguarded", option):
+            cause = f"cannot tell whether `{option}` is `--live`"
+            yield Problem(cause, command.place, "write the options out")
     opaque = [command for command in commands if command.opaque]
     if opaque and not any(command.is_test or run_mode(command) for command in commands):
         cause = f"cannot tell whether the offline job `{job.id}` runs tests through `{opaque[0]}`"
         yield Problem(cause, opaque[0].place, "run it as `greenproof run -- COMMAND`")
 
 
+def _judge_job(project: Project, chain: Chain, found: list[Finding], problems: list[Problem]) -> None:
+    from greenproof.guards.offline.jobs.secrets import reachable_secrets
+
+    try:
+        found += guarded_runs(project, chain)
+        found += (reachable := list(reachable_secrets(project, chain)))
+        problems += _hidden(project, chain)
+        if not any(finding.rule == "offline/secret-in-job" for finding in reachable):
+            problems += _closed_calls(project, chain[-1])  # a secret settles it, whatever the call does
+    except Unjudged as error:
+        problems.append(error.problem)
+
+
 def judge_jobs(project: Project) -> Judgement:
-    jobs, problems = offline_jobs(project), list(_unreadable_workflows(project))
+    jobs, problems = offline_chains(project), list(_unreadable_workflows(project))
     problems = (problems or list(_unknown_names(project))) + list(_unreadable_scripts(project))
     found: list[Finding] = []
-    if jobs or project.settings.workflows.required:
-        from greenproof.guards.offline.jobs.runs import guarded_runs, required_live_jobs
-        from greenproof.guards.offline.jobs.secrets import reachable_secrets
+    if project.settings.workflows.required:
+        from greenproof.guards.offline.jobs.live import required_live_jobs
 
-        found += required_live_jobs(project, jobs)
-        for job in jobs:
-            try:
-                found += guarded_runs(project, job)
-                found += (reachable := list(reachable_secrets(project, job)))
-                problems += _hidden(project, job)
-                if not any(finding.rule == "offline/secret-in-job" for finding in reachable):
-                    problems += _closed_calls(project, job)  # a secret settles it, whatever the call does
-            except Unjudged as error:
-                problems.append(error.problem)
+        found += required_live_jobs(project)
+    for chain in (chain for chains in jobs.values() for chain in chains):
+        _judge_job(project, chain, found, problems)
     first: dict[tuple[str, Place], Finding] = {}
     for finding in found:  # one line to edit, however many jobs it serves
         first.setdefault((finding.rule, finding.place), finding)

@@ -4,6 +4,7 @@ from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.contracts import Contract, StepSelector
 from greenproof.formats.actions.model import Job, Step, Workflow, load_workflows
+from greenproof.formats.shell.results import Command
 from greenproof.formats.steps import StepRun, job_steps, within
 
 
@@ -32,14 +33,19 @@ def _is_named(step: Step, selector: StepSelector) -> bool:
     )
 
 
+def commands_of(steps: list[StepRun], index: int) -> list[Command]:
+    return [command for run in within(steps, index) for command in run.commands]
+
+
 def steps_of(project: Project, job: Job, selector: StepSelector) -> list[StepRun]:
     """Only `uses` looks into local actions. A step that uses one runs the commands that the action does."""
     steps = job_steps(project, job)
-    named = [run for run in steps if (selector.uses or not run.via) and _is_named(run.step, selector)]
-    if (pattern := selector.runs) is None:
-        return named
     return [
-        run for run in named if any(c.matches(pattern) for each in within(run, steps) for c in each.commands)
+        run
+        for index, run in enumerate(steps)
+        if (selector.uses or not run.via)
+        and _is_named(run.step, selector)
+        and (selector.runs is None or any(each.matches(selector.runs) for each in commands_of(steps, index)))
     ]
 
 

@@ -1,13 +1,11 @@
-"""Values at dotted paths, compared as GitHub reads them."""
+"""Values compared as GitHub reads them."""
 
 import contextlib
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from greenproof.core.finding import Place
-from greenproof.core.globs import name_matches
 from greenproof.formats.actions.expressions.syntax import (
     Expr,
     ExpressionError,
@@ -15,100 +13,50 @@ from greenproof.formats.actions.expressions.syntax import (
     parse_template,
 )
 from greenproof.formats.actions.expressions.values import scalar, to_text
+from greenproof.formats.actions.matrix import legs
 from greenproof.formats.shell.script import EXPRESSION
 from greenproof.formats.yaml_tree import Node
+from greenproof.guards.workflows.contracts.paths import SHORT_FOR, Value, below
 
 # One item may be written without the list around it, and the order means nothing.
 _SETS = (
     "on", "needs", "types", "runs-on", "workflows",
     "branches", "branches-ignore", "tags", "tags-ignore", "paths", "paths-ignore",
 )  # fmt: skip
-_SHORT_FOR = {"environment": "name", "container": "image", "concurrency": "group"}
-_FREE_FORM = ("with", "env", "outputs", "matrix", "secrets")  # the keys below these are the user's own
+_VARIABLE = re.compile(r"\$\{\{\s*env\.([\w-]+)\s*\}\}")
+# A comment that fills its line or follows balanced quotes. GitHub fills in a `${{ }}` even there.
+_COMMENT = re.compile(r"""(?m)^((?:[^#'"\n]|'[^'\n]*'|"[^"\n]*"|(?<=\S)#)*+)(#(?!!|.*\$\{\{).*)""")
 
 
-class Value(NamedTuple):
-    node: Node
-    keys: tuple[str, ...] = ()
-    key_node: Node | None = None
-
-    @property
-    def path(self) -> str:
-        return ".".join(self.keys)
-
-    @property
-    def place(self) -> Place:
-        one_line = self.node.text is not None and self.node.style not in ("|", ">")
-        return self.node.place if one_line or not self.key_node else self.key_node.place
-
-    @property
-    def role(self) -> str:
-        """Its key, if that is one of GitHub's."""
-        return self.keys[-1].lower() if self.keys and not set(self.keys[:-1]) & set(_FREE_FORM) else ""
-
-    @property
-    def text(self) -> str:
-        return to_text(scalar(self.node))
-
-    @property
-    def entries(self) -> dict[str, "Value"]:
-        node = self.node
-        if node.text and self.role in _SHORT_FOR:
-            return {_SHORT_FOR[self.role]: Value(node, (*self.keys, _SHORT_FOR[self.role]))}
-        if self.role == "on" and not node.entries:
-            return {
-                item.text or "": Value(item, (*self.keys, item.text or "")) for item in node.items or [node]
-            }
-        if node.items:
-            return {
-                str(index): Value(item, (*self.keys, str(index))) for index, item in enumerate(node.items)
-            }
-        return {key: Value(child, (*self.keys, key), node.keys[key]) for key, child in node.entries.items()}
-
-    @property
-    def members(self) -> list["Value"]:
-        """A list's items, a mapping's keys, or the scalar itself."""
-        nodes = self.node.items or list(self.node.keys.values()) or ([self.node] if self.node.text else [])
-        return [Value(node, (*self.keys, "-")) for node in nodes]
-
-
-def _below(value: Value, parts: list[str]) -> Iterator[Value]:
-    if not parts:
-        yield value
-    for key, child in value.entries.items() if parts else ():
-        size = key.count(".") + 1 if "*" not in parts[0] else 1
-        wanted = ".".join(parts[:size])
-        if name_matches(key, wanted) or (
-            value.keys[-1:] != ("env",) and name_matches(key.lower(), wanted.lower())
-        ):
-            yield from _below(child, parts[size:])
-
-
-def values_at(node: Node, path: str) -> list[Value]:
-    """A part of the path is a key, an index from 0, or a pattern with `*`."""
-    return list(_below(Value(node), re.sub(r"\[(\d+|\*)\]", r".\1", path).split(".")))
-
-
-def nearest(node: Node, path: str) -> Place | None:
-    """Where the longest part of a missing path is written."""
-    parents = (path[: dot.start()] for dot in reversed(list(re.finditer(r"\.", path))))
-    return next((value.place for parent in parents for value in values_at(node, parent)), None)
-
-
-def _folded(tree: Expr) -> Any:
+def _folded(tree: Expr, *, as_truth: bool) -> Any:
+    """One form for the ways to write an expression. Where only its truth matters, order does not."""
     if tree.op == "literal":
         return tree.value
-    args = [_folded(arg) for arg in tree.args]
+    if tree.op == "!" and (opposite := {"==": "!=", "!=": "=="}.get(tree.args[0].op)):
+        return _folded(Expr(opposite, tree.args[0].args), as_truth=as_truth)
+    is_logical = as_truth and tree.op in ("&&", "||", "!")
+    args = [_folded(arg, as_truth=is_logical) for arg in tree.args]
     if tree.op == "index":
         return (tree.op, args[0], args[1].lower() if isinstance(args[1], str) else args[1])
-    return (tree.op, tree.value, *(sorted(args, key=repr) if tree.op in ("==", "!=") else args))
+    if is_logical and tree.op != "!":
+        args = [
+            part
+            for arg in args
+            for part in (arg[2:] if isinstance(arg, tuple) and arg[0] == tree.op else [arg])
+        ]
+    return (tree.op, tree.value, *(sorted(args, key=repr) if is_logical or tree.op in ("==", "!=") else args))
 
 
 def _meaning(text: str, role: str) -> Any:
     with contextlib.suppress(ExpressionError):
         tree = parse_condition(text) if role == "if" else parse_template(text.strip())
-        return to_text(tree.value) if tree.op == "literal" else _folded(tree)
+        return to_text(tree.value) if tree.op == "literal" else _folded(tree, as_truth=role == "if")
     return text
+
+
+def _with_variables(text: str, value: Value) -> str:
+    """With each `${{ env.NAME }}` as its `env` gives it."""
+    return _VARIABLE.sub(lambda found: value.subject.variable(found[1]) or found[0], text)
 
 
 def is_equal(value: Value, wanted: Any) -> bool:
@@ -117,7 +65,7 @@ def is_equal(value: Value, wanted: Any) -> bool:
         entries = value.entries if value.role == "on" or not node.items else {"": value}
         if node.text and not entries and value.keys[-2:-1] != ("on",):
             return False
-        pairs = [(next(_below(value, key.split(".")), None), item) for key, item in wanted.items()]
+        pairs = [(next(below(value, key.split(".")), None), item) for key, item in wanted.items()]
         return len(entries) == len(wanted) and all(found and is_equal(found, item) for found, item in pairs)
     items, members = wanted if isinstance(wanted, list) else [wanted], value.members
     if value.role in _SETS and not any(member.text.startswith("!") for member in members):
@@ -128,12 +76,13 @@ def is_equal(value: Value, wanted: Any) -> bool:
         return (
             isinstance(node.value, list) and len(members) == len(items) and all(map(is_equal, members, items))
         )
-    if value.role in _SHORT_FOR and list(node.entries) == [_SHORT_FOR[value.role]]:
-        return is_equal(value.entries[_SHORT_FOR[value.role]], wanted)
+    if value.role in SHORT_FOR and list(node.entries) == [SHORT_FOR[value.role]]:
+        return is_equal(value.entries[SHORT_FOR[value.role]], wanted)
     text = to_text(wanted) if isinstance(wanted, str | int | float) else str(wanted)
     if value.role == "uses":
         return (value.text if "@" in text else value.text.partition("@")[0]).lower() == text.lower()
-    return isinstance(node.value, str) and _meaning(value.text, value.role) == _meaning(text, value.role)
+    texts = {value.text, _with_variables(value.text, value)} if isinstance(node.value, str) else set()
+    return any(_meaning(each, value.role) == _meaning(text, value.role) for each in texts)
 
 
 def _respaced(text: str, padding: str = " ") -> str:
@@ -151,13 +100,15 @@ def _respaced_expression(text: str) -> str:
 
 
 def spellings(value: Value) -> list[str]:
-    """The texts in which to look for something. The lines that a script only comments on are left out."""
+    """The texts in which to look. A script's comments are left out, and the commands below it are added."""
     text = value.text
     if value.role == "run":
-        text = re.sub(r"(?m)^[ \t]*#(?!!|.*\$\{\{).*", lambda comment: " " * len(comment[0]), text)
+        text = _COMMENT.sub(lambda found: found[1] + " " * len(found[2]), text)
     if value.role == "if" and "${{" not in text:
         return [text, _respaced_expression(text), _respaced(f"${{{{{text}}}}}")]
-    return [text, _respaced(text), _respaced(text, "")]
+    listed = value.subject.commands if value.keys == ("run",) else ()
+    commands = (str(command) for command in listed if command.place.path != value.node.path)
+    return [text, _respaced(text), _respaced(text, ""), _respaced(_with_variables(text, value)), *commands]
 
 
 def texts_below(value: Value) -> Iterator[tuple[Value, list[str]]]:
@@ -186,7 +137,25 @@ def includes(value: Value, item: Any) -> bool:
         return any(all(_has_entry(each, key, inner) for key, inner in item.items()) for each in candidates)
     if isinstance(value.node.value, str) and value.role not in _SETS:
         return holds_text(spellings(value), item)
+    if (axis := _axis(value)) is not None:
+        return to_text(item) in axis
     return any(is_equal(member, item) for member in value.members)
+
+
+def _axis(value: Value) -> set[str] | None:
+    """For a list in a job's matrix, the values that its legs have after `exclude` and `include`."""
+    job, (*above, name) = value.subject.job, value.keys or ("",)
+    if (
+        not job
+        or above != ["strategy", "matrix"]
+        or name in ("include", "exclude")
+        or not (found := legs(job))
+    ):
+        return None
+    texts = {
+        to_text(leg[name.lower()]) for leg in found if isinstance(leg.get(name.lower()), str | int | float)
+    }
+    return texts if all(member.node.text and "${{" not in member.text for member in value.members) else None
 
 
 def _has_entry(value: Value, key: str, wanted: Any) -> bool:
@@ -195,7 +164,7 @@ def _has_entry(value: Value, key: str, wanted: Any) -> bool:
             return all(includes(found, item) for item in wanted)
         return includes(found, wanted) if isinstance(wanted, dict) else is_equal(found, wanted)
 
-    return any(map(has, _below(value, key.split("."))))
+    return any(map(has, below(value, key.split("."))))
 
 
 def plain(node: Node) -> Any:
