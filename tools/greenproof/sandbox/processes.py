@@ -2,24 +2,15 @@
 
 import contextlib
 from collections.abc import Iterator
-from io import FileIO
 
-from greenproof.sandbox.unmocked import os
+from greenproof.sandbox.unmocked import os, read_file
 
 # They keep a CI container alive or pass output on, and hold open the files that they write.
 _PASSIVE_PROGRAMS = ("tail", "sleep", "cat", "tee")
 
 
-def _read(path: str) -> bytes:
-    try:
-        with FileIO(path) as file:
-            return file.readall()
-    except OSError:
-        return b""
-
-
 def _field(path: str, name: bytes) -> bytes:
-    return (b"\n" + _read(path)).partition(b"\n" + name + b":\t")[2].partition(b"\n")[0]
+    return (b"\n" + read_file(path)).partition(b"\n" + name + b":\t")[2].partition(b"\n")[0]
 
 
 def lineage(thread: int) -> tuple[int, ...]:
@@ -53,13 +44,13 @@ def thread_count() -> int:
 
 
 def children(pid: int | str) -> list[int]:
-    lists = (_read(f"/proc/{pid}/task/{thread}/children") for thread in _listing(f"/proc/{pid}/task"))
+    lists = (read_file(f"/proc/{pid}/task/{thread}/children") for thread in _listing(f"/proc/{pid}/task"))
     return [int(child) for listed in lists for child in listed.split()]
 
 
 def command_line(pid: int) -> bytes:
     """Empty once the process has ended."""
-    return _read(f"/proc/{pid}/cmdline")
+    return read_file(f"/proc/{pid}/cmdline")
 
 
 def open_for_writing(pid: str) -> Iterator[str]:

@@ -31,8 +31,10 @@ class _Open:
         hidden = mode in ("r", "rt", "rb") and self._watcher.hides(file)
         return self.__wrapped__(os.devnull if hidden else file, mode, *args, **options)
 
-    def __reduce_ex__(self, protocol: object) -> str:
-        return "open"
+    def __reduce_ex__(self, protocol: object) -> "Any":
+        from pkgutil import resolve_name
+
+        return resolve_name, ("io:open",)
 
 
 class Watcher:

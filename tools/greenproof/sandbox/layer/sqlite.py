@@ -3,7 +3,6 @@
 import _sqlite3
 import contextlib
 import functools
-import linecache
 import re
 import sys
 import threading
@@ -13,7 +12,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from greenproof.sandbox.layer import Layer, callers, current, writes
 from greenproof.sandbox.ledger import Entry, record
-from greenproof.sandbox.unmocked import os
+from greenproof.sandbox.unmocked import os, read_file
 from greenproof.sandbox.writes.allowed import within
 
 _CREATES = {
@@ -24,7 +23,7 @@ _OTHER_CHANGES = {
     *(getattr(_sqlite3, f"SQLITE_DROP_{what}") for what in ("TABLE", "INDEX", "VIEW", "TRIGGER", "VTABLE")),
     *(_sqlite3.SQLITE_ANALYZE, _sqlite3.SQLITE_REINDEX),
 }
-_OTHER_FILES = re.compile(r"""\battach\s+(database\b|['"])|\bvacuum\s+into\b""", re.IGNORECASE)
+_OTHER_FILES = re.compile(rb"""\battach\s+(database\b|['"])|\bvacuum\s+into\b""", re.IGNORECASE)
 _READ_ONLY_ERROR = "attempt to write a readonly database"
 _STORED_PRAGMAS = ("user_version", "application_id", "schema_version")
 
@@ -42,7 +41,7 @@ def _file_of(database: object) -> tuple[str, str] | None:
 
 @functools.cache
 def _names_other_files(source_file: str) -> bool:
-    return bool(_OTHER_FILES.search("".join(linecache.getlines(source_file))))
+    return bool(_OTHER_FILES.search(read_file(source_file)))
 
 
 def _as_soon_as_ready(connection: Any, action: Callable[[], None]) -> None:

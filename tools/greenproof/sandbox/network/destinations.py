@@ -5,10 +5,10 @@ import functools
 import ipaddress
 import os
 from _socket import SOCK_STREAM, getaddrinfo, gethostname  # tests replace those of `socket`
-from io import FileIO
 from typing import Literal
 
 from greenproof.sandbox.plan import Plan
+from greenproof.sandbox.unmocked import read_file
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 DNS_PORT = 53
@@ -34,11 +34,7 @@ def endpoint(host: object, port: object) -> str:
 
 def config_lines(path: str) -> list[list[str]]:
     """The words on each line of a file such as /etc/hosts."""
-    try:
-        with FileIO(path) as file:
-            text = file.readall().decode(errors="replace").lower()
-    except OSError:
-        return []
+    text = read_file(path).decode(errors="replace").lower()
     return [words for line in text.splitlines() if (words := line.partition("#")[0].split())]
 
 

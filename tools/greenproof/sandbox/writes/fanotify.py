@@ -8,11 +8,10 @@ import contextlib
 import struct
 import sys
 from collections.abc import Iterator
-from io import FileIO
 
 from greenproof.sandbox.ledger import Entry, record
 from greenproof.sandbox.plan import FOLDERS_FILE, Plan
-from greenproof.sandbox.unmocked import os
+from greenproof.sandbox.unmocked import os, read_file
 
 # From the kernel's linux/fanotify.h.
 _CLOEXEC_NONBLOCK, _REPORT_FOLDER_AND_NAME, _MARK_ADD, _MARK_FLUSH, _AT_CWD = 0x3, 0xC00, 0x1, 0x80, -100
@@ -45,8 +44,7 @@ class OwnWrites:
         libc = ctypes.CDLL(None)
         self._mark = libc.fanotify_mark
         self._mark.argtypes = (ctypes.c_int, ctypes.c_uint, ctypes.c_uint64, ctypes.c_int, ctypes.c_char_p)
-        with FileIO(self._plan.path(FOLDERS_FILE)) as file:
-            folders = file.readall().split(b"\0")
+        folders = read_file(self._plan.path(FOLDERS_FILE)).split(b"\0")
         self._group = libc.fanotify_init(_CLOEXEC_NONBLOCK | _REPORT_FOLDER_AND_NAME, os.O_RDONLY)
         if self._group < 0:
             return False
