@@ -97,6 +97,11 @@ CASES = {
         "pass",
         0,
     ),
+    "stands in for idle jobs": (
+        with_test(changes=detector(), none_required=job("echo none", needs="changes", when=f"!({CHANGED})")),
+        "pass",
+        0,
+    ),
     "ordinary job": (with_test(check=job("mypy", needs="test")), "pass", 0),
     "for the merge queue": (
         with_test(x=gate(when="always() && github.event_name == 'merge_group'")),

@@ -56,8 +56,49 @@ def case(files, verdict, says="", more=""):
 X = "./.github/actions/x"
 RESULT = {"R": "${{ needs.test.result }}"}
 RESULTS = "${{ join(needs.*.result, ' ') }}"
+RETRY = "nick-fields/retry@v3"
+DOCS = job(when="vars.DOCS == '1'")
 CASES = {
+    # Leave to skip
+    "leave for one job is not leave for another": case(
+        behind(lenient(["docs", "test"]), docs=DOCS, test=job(when="vars.TEST == '1'")),
+        UNPROVED,
+        "`test` is skipped",
+        'may-skip = ["docs"]',
+    ),
+    "a job for other events needs no leave": case(
+        behind(lenient(["docs", "test"]), docs=DOCS, test=job(when="github.event_name == 'schedule'")),
+        "pass",
+        more='may-skip = ["docs"]',
+    ),
+    # What every run on GitHub has
+    "not under act": case(
+        alone(step(uses="a/b@v1"), step("pytest", when="!env.ACT"), when="!github.event.act"), "pass"
+    ),
+    "a push's flag": case(alone(when="!github.event.deleted"), "pass"),
+    "the processor": case(alone(step("pytest", when="runner.arch == 'X64'")), "pass"),
+    "another processor": case(alone(step("pytest", when="runner.arch == 'ARM64'")), UNPROVED),
+    "every path": case(alone(on={"pull_request": {"paths": ["**/*"]}}), "pass"),
+    # Actions that run a command
+    "a retry that gives up quietly": case(
+        alone(step(uses=RETRY, given={"command": "pytest", "continue_on_error": True})),
+        UNPROVED,
+        "remove `continue_on_error`",
+    ),
+    "given to an action": case(alone(step(uses="a/setup-x@v1", given={"run": "pytest"})), "unjudged"),
+    "the likeliest unread code": case(
+        behind(gate(needs=["docs", "test"]), docs=job("nox -s docs"), test=job("nox -s unit")),
+        "unjudged",
+        "nox -s unit",
+    ),
+    "another repository's tests": case(
+        alone(checkout(repository="a/b"), "pytest"), UNPROVED, "another repository's"
+    ),
     # Gates
+    "fails in Python": case(
+        behind(gate(step("import sys\nsys.exit(1)", shell="python", when="needs.test.result != 'success'"))),
+        "pass",
+    ),
     "strict": case(behind(gate()), "pass"),
     "no condition": case(behind(job(alls_green(), needs="test")), IGNORED, "add `if: always()`"),
     "condition without status": case(behind(gate(when="true")), IGNORED, "is skipped, which counts"),

@@ -73,6 +73,13 @@ def listing(items: Sequence[str], most: int = MAX_NAMED) -> str:
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if shown[1:] else shown[0]
 
 
+def leave_to_fail(step: Step) -> tuple[Place, str]:
+    """The place and the fix of what lets a step fail."""
+    if key := step.node.keys.get("continue-on-error"):
+        return key.place, "remove `continue-on-error`"
+    return (step.input("continue_on_error") or step).place, "remove `continue_on_error`"
+
+
 def always_true(holder: Job | Step) -> tuple[Place, str] | None:
     """The place and the fix of an `if` that is a string, and so true, by mistake."""
     text = holder.node.text_at("if") or ""

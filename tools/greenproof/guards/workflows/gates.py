@@ -55,6 +55,8 @@ def _may_be_gate(project: Project, job: Job) -> bool:
         return False
     if weighs_results(project, job):
         return True
+    if ".outputs." in (job.node.text_at("if") or ""):
+        return False  # it stands in for jobs that have nothing to do
     idle = (_only_talks(step) or re.search(r"\bexit 1\b|^false$", step.run or "") for step in job.steps)
     return _sounds_like_gate(job) and all(idle)
 

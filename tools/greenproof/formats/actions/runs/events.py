@@ -26,7 +26,11 @@ _PAYLOADS = {
     "pull_request": _ON_A_PULL_REQUEST,
     "number": PULL_REQUEST_EVENTS,
     "head_commit": ("push",),
-    "commits": ("push",),
+    **dict.fromkeys(("commits", "created", "deleted", "forced", "pusher"), ("push",)),
+    "act": (),  # set only by nektos/act
+    "comment": ("issue_comment", "pull_request_review_comment", "commit_comment", "discussion_comment"),
+    "review": ("pull_request_review",),
+    "client_payload": ("repository_dispatch",),
     "inputs": ("workflow_dispatch",),
     "issue": ("issues", "issue_comment"),
     **{name: (name,) for name in ("merge_group", "release", "schedule", "workflow_run")},
@@ -159,11 +163,11 @@ class Event:
         for key, events in _PAYLOADS.items():
             if self.name not in events:
                 payload[key] = None
-            elif key not in ("number", "commits", "schedule"):
+            elif key in ("head_commit", "merge_group", "release", "workflow_run"):
                 payload[key] = Partial(f"github.event.{key}")
         github = Partial("github", {"event_name": self.name, "event": payload, "ref": ref})
         github |= {"repository": name, "repository_owner": owner, "repository_id": number}
-        github |= {"base_ref": "", "head_ref": "", "workspace": WORKSPACE}
+        github |= {"base_ref": "", "head_ref": "", "workspace": WORKSPACE, "server_url": "https://github.com"}
         github["ref_name"] = self._of(ref, lambda full: full.split("/", 2)[2])
         github["ref_type"] = self._of(ref, lambda full: "tag" if full.startswith("refs/tags/") else "branch")
         github["workflow"] = self.workflow.node.text_at("name") or f".github/workflows/{self.workflow.file}"

@@ -7,6 +7,7 @@ from typing import Any
 from greenproof.formats.actions.expressions.functions import format_text, from_json
 from greenproof.formats.actions.expressions.syntax import ExpressionError
 from greenproof.formats.actions.expressions.values import UNKNOWN
+from greenproof.formats.actions.model import Step
 from greenproof.formats.actions.symbolic.combinations import possible_texts
 from greenproof.formats.actions.symbolic.evaluate import Scope
 from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
@@ -79,6 +80,10 @@ GATE_ACTIONS = {
     "matrix-org/done-action": ("needs", "skippable", "", "\n"),
 }
 _JS_FAILURE = r"(?:core\.setFailed\(|throw\b|process\.exit\([1-9])"
+_PYTHON_FAILURE = re.compile(
+    r"""(?:(?:import \w+|print\([^()]*\))[;\n]\s*)*"""
+    r"""(?:(?:sys\.)?exit|raise SystemExit)\((?:[1-9]|"[^"]+"|'[^']+')\)"""
+)
 _ONLY_REPORTS = re.compile(
     r"slack|discord|teams|telegram|notif|comment|mail|artifact|summary|checkout|setup-"
 )
@@ -87,6 +92,15 @@ _ONLY_REPORTS = re.compile(
 def always_fails(action: str, script: str) -> bool:
     first = rf"\s*(?:(?:console|core)\.\w+\(.*\n\s*)*?{_JS_FAILURE}"
     return action == "actions/github-script" and re.match(first, script) is not None
+
+
+def is_failing_python(step: Step) -> bool:
+    script = (step.run or "").strip()
+    if inline := re.fullmatch(r"""python[\d.]* -c (["'])(.*)\1""", script):
+        script = inline[2]
+    elif not (shell := step.run_setting("shell")) or shell.text != "python":
+        return False
+    return _PYTHON_FAILURE.fullmatch(script) is not None
 
 
 def can_judge(action: str, script: str) -> bool:

@@ -20,6 +20,7 @@ from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
 from greenproof.formats.actions.symbolic.values import Deferred, Partial, Unknown
 
 MAX_LEGS = 50_000  # in one run, with called workflows expanded
+_ON_GITHUB = {"ACT": ""}  # which only nektos/act sets
 _EMPTY_INPUTS = {"boolean": False, "number": 0}
 _SYSTEMS = {
     "Windows": r"windows|(?<![a-z])win(?![a-z])",
@@ -215,12 +216,11 @@ class LegRun:
 
     def _play(self) -> int:
         job, run, scope = self.job.job, self.job.call.run, self.scope
-        env = Partial("", self.job.call.env | scope.texts(job.node.get("env")))
-        labels = possible_texts(
-            run.logic, Deferred(lambda value: str(value), [scope.read(job.node.get("runs-on"))])
-        )
+        env = Partial("", _ON_GITHUB | self.job.call.env | scope.texts(job.node.get("env")))
+        labels = possible_texts(run.logic, Deferred(str, [scope.read(job.node.get("runs-on"))]))
         system = run.logic.choice((holds, _system(text.lower(), job)) for holds, text in labels)
-        scope = scope.plus(env=env, runner=Partial("runner", {"os": system}))
+        processor = run.logic.choice((holds, _processor(text.lower())) for holds, text in labels)
+        scope = scope.plus(env=env, runner=Partial("runner", {"os": system, "arch": processor}))
         caller = self.job.call.caller
         needs = self.job.needs or (caller.job.needs if caller else [])
         steps = Steps(run.project, scope, [need.result for need in needs], run.goals)
@@ -256,6 +256,13 @@ class LegRun:
         values = self.leg.naming if self.leg else []
         plain = possible_texts(self.scope.logic, Deferred(leg_name, [self.job.name, *values]))
         return plain[0][1].replace(UNKNOWN, "…")
+
+
+def _processor(labels: str) -> Any:
+    if re.search(r"\barm(?:64)?\b|aarch64", labels):
+        return "ARM64"
+    is_hosted = re.fullmatch(r"(?:ubuntu|windows)-(?:latest|[\d.]+)", labels)
+    return "X64" if is_hosted else Unknown("runner.arch", never=("",))
 
 
 def _system(labels: str, job: Job) -> Any:

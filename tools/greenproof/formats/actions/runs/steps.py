@@ -11,9 +11,15 @@ from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import Assumption
 from greenproof.formats.actions.expressions.values import UNKNOWN
-from greenproof.formats.actions.model import Action, Step, listed, local_action
+from greenproof.formats.actions.model import LOCAL, Action, Step, listed, local_action
 from greenproof.formats.actions.runs.endings import Ending, Pairs
-from greenproof.formats.actions.runs.gate_actions import GATE_ACTIONS, Verdict, always_fails, can_judge
+from greenproof.formats.actions.runs.gate_actions import (
+    GATE_ACTIONS,
+    Verdict,
+    always_fails,
+    can_judge,
+    is_failing_python,
+)
 from greenproof.formats.actions.runs.needs import STATE_A_GATE, reads_results, scalars
 from greenproof.formats.actions.runs.scripts import ScriptRun, holds_results
 from greenproof.formats.actions.symbolic.evaluate import Scope
@@ -93,6 +99,9 @@ class Steps:
             if not self.env.rest and _may_export(run):
                 self.env = Partial("env", self.env)
             run.tolerated = here.truth(here.read(step.node.get("continue-on-error")))
+            if step.action in _RETRY_ACTIONS:
+                ignores = here.test("==", here.text(step.input("continue_on_error")), "true")
+                run.tolerated = logic.any(run.tolerated, ignores)
             fails = logic.all(starts, -run.ok)
             run.beside, unfinished[run] = set(unfinished), logic.all(fails, -run.tolerated)
             if step.id:
@@ -147,6 +156,8 @@ class Steps:
             run.ok = -self.logic.accident()
             for fact in facts:
                 self._apply(run, fact, TRUE)
+        elif script and is_failing_python(step):
+            run.ok, run.decides = FALSE, True
         elif script:
             outputs = self._script(scope, run, script)
         elif (action := local_action(self.project, step)) and action.is_composite:
@@ -247,11 +258,23 @@ class Steps:
             run.ok, run.decides = FALSE, True
         elif run.sees_results and can_judge(step.action, script):
             run.ok = logic.all(run.ok, self._unreadable_gate(run, unread))
-        said = set(re.findall(r"\w+", " ".join([step.action, *scalars(step.node.get("with"))])))
-        programs = {goal.split()[0] for goal in self.goals} | {"tox", "nox"}
-        hints = step.action.startswith(("./", "$/", "docker:")) or not programs.isdisjoint(said)
-        if hints and not re.search(r"^actions/(?!github-script)|setup|cache|codecov|report", step.action):
+        if self.goals and _may_run(step, self.goals):
             run.unread.append(unread)
+
+
+def _may_run(step: Step, goals: tuple[str, ...]) -> bool:
+    """Whether an action that cannot be read might run one of the goals."""
+
+    def mentions_one(*texts: str) -> bool:
+        programs = {goal.split()[0] for goal in goals} | {"tox", "nox"}
+        return not programs.isdisjoint(re.findall(r"\w+", " ".join(texts)))
+
+    if mentions_one(*(text for key in ("run", "command", "script") for text in scalars(step.input(key)))):
+        return True
+    hints = step.action.startswith((*LOCAL, "docker:")) or mentions_one(
+        step.action, *scalars(step.node.get("with"))
+    )
+    return hints and not re.search(r"^actions/(?!github-script)|setup|cache|codecov|report", step.action)
 
 
 def _written(name: str, pairs: Pairs, unknown: dict[str, Unknown]) -> dict[str, Any]:

@@ -3,9 +3,12 @@
 import re
 
 from greenproof.core.finding import Place
+from greenproof.core.project import Project
+from greenproof.formats.actions.footprint import repository_name
 from greenproof.formats.actions.model import Step
 from greenproof.formats.actions.runs.jobs import LegRun
 from greenproof.formats.actions.runs.needs import scalars
+from greenproof.formats.yaml_tree import Node
 
 _MOVES = re.compile(r"\bgit (?:-\S+ \S+ )*(?:fetch|pull|checkout|merge|switch|reset)\b")
 _MAY_BE_HEAD = re.compile(
@@ -14,26 +17,35 @@ _MAY_BE_HEAD = re.compile(
 _EVENT_COMMIT = re.compile(r"github\.(?:sha|ref)\b")
 
 
-def _brings_head(step: Step, event: str) -> bool:
+def _other_repository(project: Project, step: Step) -> Node | None:
+    node = step.input("repository")
+    name = (node and node.text) or "${{"
+    return node if "${{" not in name and name.lower() != repository_name(project).lower() else None
+
+
+def _brings_head(project: Project, step: Step, event: str) -> bool:
     if step.action != "actions/checkout":
         script = step.run or ""
         return "gh pr checkout" in script or bool(_MOVES.search(script) and _MAY_BE_HEAD.search(script))
+    if _other_repository(project, step):
+        return False
     ref = "".join(scalars(step.input("ref"))).removeprefix("refs/heads/")
     if not ref or _EVENT_COMMIT.search(ref):
         return event != "pull_request_target" or bool(_MAY_BE_HEAD.search(ref))
     return "${{" in ref and bool(_MAY_BE_HEAD.search(ref))
 
 
-def other_code(legs: list[LegRun], event: str) -> tuple[Place | None, str] | None:
-    """Where and how to mend it, if none of the legs gets the pull request's code."""
-    steps = [run.step for leg in legs for run in leg.steps]
-    if any(_brings_head(step, event) for step in steps):
+def other_code(project: Project, legs: list[LegRun], event: str) -> tuple[str, Place | None, str] | None:
+    """If none of the legs gets the pull request's code: whose they get, and where and how to mend that."""
+    steps = list(dict.fromkeys(run.step for leg in legs for run in leg.steps))
+    if any(_brings_head(project, step, event) for step in steps):
         return None
     if event == "pull_request_target":
-        return None, "start on `pull_request`"
-    refs = (
-        step.input("ref")
-        for step in steps
-        if step.action == "actions/checkout" and not step.input("repository")
-    )
-    return next(((ref.place, "remove `ref`") for ref in refs if ref), None)
+        return "the base's", None, "start on `pull_request`"
+    for step in (step for step in steps if step.action == "actions/checkout"):
+        if other := _other_repository(project, step):
+            if not any("download-artifact" in each.action for each in steps):
+                return "another repository's", other.place, "check this repository out too"
+        elif ref := step.input("ref"):
+            return "the base's", ref.place, "remove `ref`"
+    return None

@@ -12,7 +12,13 @@ from greenproof.formats.actions.runs.steps import StepRun, assumptions_about, pr
 from greenproof.formats.actions.symbolic.solver import FALSE
 from greenproof.formats.actions.symbolic.values import value_in
 from greenproof.guards.workflows.allowed_failures import allowed_failures, is_listed
-from greenproof.guards.workflows.counterexample import MAX_CAUSES, Counterexample, jobs_are, search
+from greenproof.guards.workflows.counterexample import (
+    MAX_CAUSES,
+    Counterexample,
+    jobs_are,
+    leave_to_fail,
+    search,
+)
 from greenproof.guards.workflows.leaks import Check
 from greenproof.guards.workflows.required.checkouts import other_code
 from greenproof.guards.workflows.required.weak_commands import weaknesses
@@ -68,6 +74,25 @@ def _may_skip(check: Check, patterns: list[str]) -> dict[JobRun, int]:
     return allowed
 
 
+def _all_may_skip(check: Check, sites: list[Site], patterns: list[str]) -> int:
+    """The statement that every job that can run the command is skipped with leave."""
+    logic, allowed = check.logic, _may_skip(check, patterns)
+    listed = [allowed[site.leg.job] for site in sites if allowed[site.leg.job] != FALSE]
+    others = [site.proves for site in sites if allowed[site.leg.job] == FALSE]
+    return logic.all(*listed) if listed and not logic.find(logic.any(*others)) else FALSE
+
+
+def _likeliest(unread: list[tuple[Problem, str]], goal: str) -> Problem:
+    """Of the code that cannot be read, each with the names of its job and step, what may run the command."""
+
+    def score(problem: Problem, names: str) -> tuple[int, ...]:
+        hints = (re.escape(goal.split()[0]), r"test", r"check|tox|nox|\bci\b")
+        texts = (problem.cause.lower(), names.lower())
+        return tuple(sum(bool(re.search(hint, text)) for text in texts) for hint in hints)
+
+    return max(reversed(unread), key=lambda each: score(*each))[0]
+
+
 def _nowhere(check: Check, legs: list[LegRun], goal: str) -> Finding | Problem:
     """Why no job behind the check runs the command."""
 
@@ -91,13 +116,17 @@ def _nowhere(check: Check, legs: list[LegRun], goal: str) -> Finding | Problem:
         if job is not check.job:
             message = f"`{check.name}` passes whatever `{goal}` does: it does not wait for `{job.name}`"
             return finding(message, check.job.job.place_of("needs"), f"add `{job.job.id}` to its needs")
-    unread = [problem for step in steps for problem in step.unread]
+    unread = [
+        (problem, f"{leg.job.job.id} {step.step.name}")
+        for leg in legs
+        for step in leg.steps
+        for problem in step.unread
+    ]
     remote = [leg.job.job for leg in legs if leg.job.job.uses and not leg.call]
     remote = [job for job in remote if not any(assumptions_about(check.run.project, job.uses))]
-    unread[:0] = [Problem(f"{job.uses} cannot be read", job.place_of("uses")) for job in remote]
+    unread += [(Problem(f"{job.uses} cannot be read", job.place_of("uses")), job.id) for job in remote]
     if unread:
-        hint = re.compile(r"test|check|tox|nox|\bci\b")
-        problem = next((problem for problem in unread if hint.search(problem.cause)), unread[-1])
+        problem = _likeliest(unread, goal)
         fix = f'if it runs that, name it in a `[[workflows.assume]]` table with `runs = ["{goal}"]`'
         return Problem(f"no step is seen to run `{goal}`, and {problem.cause}", problem.place, fix)
     message = f"`{check.name}` passes without `{goal}`: neither it nor a job that it needs runs that"
@@ -150,13 +179,8 @@ def _cause(found: Counterexample, site: Site, goal: str) -> tuple[str, Place, st
         if link.cancelled_by:
             return f"`{goal}` is cancelled in the background", link.cancelled_by.place, "`wait` for it", []
         if found[link.reached] and not found[link.ok] and found[link.tolerated]:
-            place = link.step.node.keys["continue-on-error"].place
-            return (
-                f"`{goal}` does not succeed {where}, in a step that may fail",
-                place,
-                "remove `continue-on-error`",
-                guesses,
-            )
+            story = f"`{goal}` does not succeed {where}, in a step that may fail"
+            return story, *leave_to_fail(link.step), guesses
     for link in reversed(nest):
         if not found[link.reached]:
             key = link.step.node.keys.get("if")
@@ -177,11 +201,12 @@ def _cause(found: Counterexample, site: Site, goal: str) -> tuple[str, Place, st
 
 def _tests_the_base(check: Check, sites: list[Site], goal: str) -> Finding | None:
     event = check.run.event
-    if not (found := other_code([site.leg for site in sites], event.name)):
+    if not (found := other_code(check.run.project, [site.leg for site in sites], event.name)):
         return None
-    message = f"on {event.name}: `{goal}` runs on the base's code, not on the pull request's"
-    place = found[0] or event.workflow.node.keys["on"].place
-    return Finding(f"workflows/{RULE}", message, place, found[1], f"{check.name}:base")
+    whose, place, fix = found
+    message = f"on {event.name}: `{goal}` runs on {whose} code, not on the pull request's"
+    place = place or event.workflow.node.keys["on"].place
+    return Finding(f"workflows/{RULE}", message, place, fix, f"{check.name}:base")
 
 
 def _ways_around(
@@ -192,10 +217,10 @@ def _ways_around(
     nothing_failed: int,
     judgement: Judgement,
 ) -> Iterator[Finding]:
-    logic, may_skip = check.logic, _may_skip(check, required.may_skip)
+    logic = check.logic
     may_fail = allowed_failures(check.job, check.ancestors, stated=required.may_fail, plain=True)
     proved = logic.any(*(site.proves for site in sites))
-    excused = logic.any(*(may_skip[site.leg.job] for site in sites))
+    excused = _all_may_skip(check, sites, required.may_skip)
     lost = logic.any(*(logic.all(site.loses, -may_fail.get(site.leg.job, FALSE)) for site in sites))
     statement = logic.all(check.passes, nothing_failed, logic.any(lost, logic.all(-proved, -excused)))
     for _ in range(MAX_CAUSES):
@@ -206,6 +231,7 @@ def _ways_around(
             key=lambda s: (
                 not found[s.loses],
                 not found[s.leg.fails],
+                is_listed(s.leg.job, required.may_skip),
                 not (s.step and found[s.step.reached]),
             ),
         )

@@ -86,7 +86,9 @@ def filtered_out(required: RequiredCheck, workflow: Workflow, event: str) -> Ite
     """The pull requests to a protected branch for which the workflow does not start."""
     trigger = workflow.events[event]
     for key in ("paths", "paths-ignore") if event != "merge_group" else ():
-        if (patterns := patterns_of(trigger, key)) and (key, patterns[-1]) != ("paths", "**"):
+        if (patterns := patterns_of(trigger, key)) and (
+            key == "paths-ignore" or patterns[-1] not in ("**", "**/*")
+        ):
             which = "none of" if key == "paths" else "only"
             why = f"never arrives for a pull request that changes {which} these paths, so it cannot merge"
             fix = "remove the filter. To save work, skip jobs by their `if` and list them in `may-skip`"
