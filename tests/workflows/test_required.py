@@ -78,7 +78,7 @@ CASES = {
     "a push's flag": case(alone(when="!github.event.deleted"), "pass"),
     "the processor": case(alone(step("pytest", when="runner.arch == 'X64'")), "pass"),
     "another processor": case(alone(step("pytest", when="runner.arch == 'ARM64'")), UNPROVED),
-    "every path": case(alone(on={"pull_request": {"paths": ["**/*"]}}), "pass"),
+    "every file": case(alone(on={"pull_request": {"paths": ["**/*"]}}), "pass"),
     # Actions that run a command
     "a retry that gives up quietly": case(
         alone(step(uses=RETRY, given={"command": "pytest", "continue_on_error": True})),
