@@ -48,6 +48,8 @@ echo 'a,b C' | tr , '\n' | tr '[:upper:]' '[:lower:]' | tr -d ' ' | tr a-b x-y; 
 echo 'ok failure' | grep -qw fail; echo $?; printf 'a\nb\n' | grep -cv a; echo ab | grep -o 'a\|x'; echo a+ | grep -x a+
 echo AB | grep -iE -e 'x|ab'; echo a.b | grep -F a.b; echo abab | sed 's/a\(b\)/\1/g'; basename a/b.c .c; dirname a/b
 export A=1; B=2; bash -c 'echo "$A ${B:-} $0 $1"' n m; echo 'echo $1' > s.sh; sh s.sh q; . ./s.sh r; echo 'echo i' | bash
+set -- -vx -o f -ob -q z; while getopts vxo: n 2>/dev/null; do echo $n ${OPTARG:-}; done; shift $((OPTIND - 1)); echo $@
+(trap 'true; exit' EXIT; exit 3); echo $?; touch t; [ -f t ] && echo made; A=1 env -u A sh -c 'echo "[${A-}]"'
 f() { echo f; }; command true; unset -f f; set -a; Z=1; bash -c 'echo $Z'; getopts a: o; echo $?
 """.strip().split("\n")
 SNIPPETS += [
@@ -129,6 +131,9 @@ MAKEFILES = {
     "export A = 1\nall:\n\t$(MAKE) other C=3\nother:\n\tsay $$A $(B) $(C)\nB = 0\n": "-k B=2",
     "define rule\n$(1):\n\tsay $$@\nendef\n$(foreach n,a b,$(eval $(call rule,$(n))))\n-include no.mk\n": "b a",
     ".ONESHELL:\nall:\n\ta=1\n\t@say $$a\n": "--file=Makefile",
+    "all: a | b\n\tsay $^ $(@D) $(wildcard Make*)\na b:\n\tsay $@\n": "",
+    "override A = 1\nA = 2\nB = 1\nundefine B\nt-%: C = 3\nall: t-a\nt-a:\n\tsay $(A) $(B) $(C) $(CI)\nCI = no\n": "-e",
+    "%.x: %.missing\n\tsay no\n%.x:\n\tsay $*\n.DEFAULT:\n\tsay default $@\n": "a.x other",
     "all:\n\tsay old\nall:\n\tsay new\nMakefile:\n\tsay never\n": "all Makefile",
 }
 

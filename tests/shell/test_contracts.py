@@ -122,6 +122,56 @@ def test_is_broken(repo, contract, rule, line):
     ]
 
 
+MEANINGS = workflow(
+    """
+    timeout-minutes: 5
+    if: github.event_name == 'push' && !(github.actor == 'bot')
+    env: {TAG: latest}
+    defaults: {run: {shell: bash}}
+    strategy: {matrix: {py: [a, b], exclude: [py: b], include: [py: c]}}
+    """,
+    """
+    - {id: lint, run: ruff check, background: true}
+    - id: test
+      run: |
+        make test  # --no-cov
+    - wait: lint
+    - {id: push, uses: a/b@v1, with: {tags: "app:${{ env.TAG }}"}}
+    """,
+    more="other: {runs-on: x, steps: [run: ls]}",
+)
+
+
+@pytest.mark.parametrize(
+    ("contract", "holds"),
+    [
+        (
+            TEST
+            + """equals = { if = "github.actor != 'bot' && github.event_name == 'push'", "permissions.contents" = "read" }""",
+            True,
+        ),
+        (TEST + 'includes = { "strategy.matrix.py" = ["a", "c"] }', True),
+        (TEST + 'includes = { "strategy.matrix.py" = "b" }', False),
+        (
+            PYTEST
+            + 'equals = { shell = "bash", "env.TAG" = "latest" }\nincludes = { run = "--cov=app" }\nforbids = "--no-cov"',
+            True,
+        ),
+        (PYTEST + 'forbids = { run = "--cov=app" }', False),
+        (PYTEST + 'absent = ["env.TAG"]', False),
+        (TEST + 'absent = ["timeout_minutes"]', False),
+        (TEST + 'step = { id = "push" }\nforbids = { "with.tags" = ":latest" }', False),
+        (TEST + 'step = { id = "push" }\nequals = { "with.tags" = "app:latest" }', True),
+        (TEST + 'step = { id = "lint" }\nbefore = { id = "push" }', True),
+        (TEST + 'step = { id = "lint" }\nbefore = { id = "test" }', False),
+        ('equals = { "jobs.*.timeout-minutes" = 5 }', False),
+    ],
+)
+def test_judges_what_takes_effect(repo, contract, holds):
+    result = judge(repo, contract, {CI: MEANINGS, "Makefile": "test:\n\tpytest --cov=app"})
+    assert (result.code, len(result.findings)) == ((0, 0) if holds else (1, 1)), result.output
+
+
 CALLED = """
 on: {workflow_call: {secrets: {key: {}, unused: {}}}}
 jobs:
@@ -155,6 +205,7 @@ def test_through_a_called_workflow(repo, call, contract, rules):
         (PYTEST, {CI: workflow(steps="- run: if pytest")}, "cannot read the shell script"),
         (TEST + "permissions = {}", {CI: workflow("permissions: all")}, "`permissions` must be"),
         (TEST + "permissions = {}", {CI: workflow("permissions: {issues: yes}")}, "`issues` must be"),
+        (TEST + 'absent = ["continue-on-eror"]', {}, "did you mean `continue-on-error`?"),
         (TEST, {CI: "on: ["}, "invalid YAML"),
     ],
 )

@@ -44,6 +44,14 @@ SCRIPTS = {
         "docker compose -f a.yml run --rm -e A=1 app pytest",
         "docker run --entrypoint pytest image tests",
         "cd $(git rev-parse --show-toplevel) && $(which python3) -m pytest",
+        "cleanup() { echo bye; exit; }; trap cleanup EXIT; pytest",
+        "pytest || kill $$",
+        "OPTIND=$(uname); getopts a o -a; pytest",
+        "pytest || touch failed; [ ! -f failed ]",
+        "pytest & ruff check & for job in $(jobs -p); do wait $job; done",
+        "PYTEST_ADDOPTS=--co env -u PYTEST_ADDOPTS pytest",
+        "echo a b | xargs -r pytest",
+        "uv run --exclude-newer-package a=1 doppler run -- pytest",
     ],
     "swallows": [
         "pytest | tee log",
@@ -67,6 +75,7 @@ SCRIPTS = {
         "set +e; for t in $(ls); do pytest $t; done",
         'ls | while read t; do pytest $t || failed=1; done; [ -z "$failed" ]',
         "cat < <(pytest)",
+        "pytest || echo 1 > rc; rm -f rc; test ! -e rc",
     ],
     "skips": [
         *(
@@ -91,6 +100,14 @@ SCRIPTS = {
         "docker run -d image pytest",
         "bash -n -c pytest",
         'if [ -n "$RUN_TESTS" ]; then pytest; fi',
+        "git diff --name-only | xargs -r pytest",
+        "echo --co | xargs pytest",
+        "set -n; pytest",
+        "shopt -s nullglob; for t in missing/*.py; do pytest $t; done",
+        "pytest -qh",
+        "pytest -o addopts=--co",
+        "pytest --lf --lfnf=none",
+        "brew install pytest",
     ],
     "unknown": [
         "python scripts/test.py",
@@ -105,6 +122,8 @@ SCRIPTS = {
         "if pytest; then",
         "f() { f; }; f; pytest",
         "a=x; while :; do a=$a$a; done",
+        "retry-it 3 python -m pytest",
+        "coverage run",
     ],
 }
 
@@ -139,6 +158,16 @@ def test_default_shell(expected, script, tmp_path):
         (None, "if (Test-Path tests) { pytest }", "unknown"),
         (None, "foreach ($d in 'a', 'b') { pytest $d; break }", "unknown"),
         (None, "switch ($a) { 1 { pytest } }", "unknown"),
+        (None, "pytest\nreturn", "swallows"),
+        (None, "pytest\n$v = (pip --version)", "swallows"),
+        (None, 'pytest\nWrite-Host "$(git log)"', "swallows"),
+        (None, "try { pytest; if ($LASTEXITCODE) { throw 'x' } } catch { echo x }\npip list", "swallows"),
+        (None, "$ErrorActionPreference = 'Continue'\npytest || Write-Error x\npip list", "swallows"),
+        (None, "pytest | Out-Host\nif ($? -eq $false) { exit 1 }\npip list", "proves"),
+        (None, "$n = 0\npytest\n$n += $LASTEXITCODE\npip list\nexit $n", "proves"),
+        (None, "pytest\nif ($LASTEXITCODE -ne 0 -and $LASTEXITCODE -ne 5) { exit 1 }\nexit 0", "swallows"),
+        (None, "& { [void](pytest) }", "proves"),
+        (None, "Invoke-Expression 'pytest'", "unknown"),
         ("cmd", "rem a\npytest\necho done", "proves"),
         ("cmd", "set A=1\ncall pytest & pip list", "swallows"),
         ("cmd", "pytest || exit /b\npip list", "proves"),
@@ -195,6 +224,15 @@ TOX = (
         ("make test", {"Makefile": ".PHONY: test\ntest:\n\tpytest", "test/a.py": ""}, "proves"),
         ("make t", {"Makefile": "t:\nifeq ($(shell uname),Linux)\n\tpytest\nendif"}, "unknown"),
         ("make t", {"Makefile": "A = $(A)\nt:\n\tpytest $(A)"}, "unknown"),
+        ("make test", {"Makefile": "test: | a\n\tpytest\na:\n\ttrue", "test/a.py": ""}, "skips"),
+        ("make -o t all", {"Makefile": "all: t\nt:\n\tpytest"}, "skips"),
+        ("GNUMAKEFLAGS=-n make t", {"Makefile": "t:\n\tpytest"}, "skips"),
+        ("make t", {"Makefile": "include mk/*.mk", "mk/a.mk": "t:\n\tpytest"}, "proves"),
+        ("make t", {"Makefile": "include missing.mk\n.PHONY: u\nt: u"}, "unknown"),
+        ("make t", {"Makefile": "ifdef HOME\nt:;pytest\nelse\nt:\n$(error x)\nendif"}, "proves"),
+        ("make t P=true; make t", {"Makefile": "P = pytest\nR := $(P)\nt:\n\t$(R)"}, "proves"),
+        ("cp a.sh t.sh; sh t.sh", {"t.sh": "pytest", "a.sh": ""}, "unknown"),
+        ("./t.sh -v", {"t.sh": "while getopts vh o; do [ $o = v ] || exit; done; pytest"}, "proves"),
         ("make u", {"Makefile": "t:\n\tpytest"}, "unknown"),
         ("tox", {"tox.ini": TOX % "{envpython} -m pytest {posargs:tests}"}, "proves"),
         ("tox -e py${{ vars.VERSION }}", {"tox.ini": TOX % "pytest"}, "proves"),
@@ -228,6 +266,15 @@ TOX = (
             {"pyproject.toml": '[tool.tox]\nlegacy_tox_ini = """\n[testenv]\ncommands = pytest"""'},
             "proves",
         ),
+        ("PYTEST_ADDOPTS=--co tox", {"tox.ini": TOX % "pytest"}, "proves"),
+        ("PYTEST_ADDOPTS=--co tox", {"tox.ini": TOX % "pytest\npass_env = PYTEST_*"}, "skips"),
+        ("TOX_SKIP_ENV=py.* tox", {"tox.ini": TOX % "pytest"}, "skips"),
+        ("tox -q list", {"tox.ini": TOX % "pytest"}, "skips"),
+        ("tox -x testenv.commands=true", {"tox.ini": TOX % "pytest"}, "unknown"),
+        ("tox", {"tox.ini": TOX % "pytest\nplatform = win32" + "platform = linux"}, "skips"),
+        ("tox -m t", {"tox.ini": TOX % "pytest\n[testenv:a]\nlabels = t"}, "proves"),
+        ("tox -f py311 cov", {"tox.ini": TOX % "cov: pytest\n[testenv:py311-cov]"}, "proves"),
+        ("cd a && tox", {"tox.ini": TOX % "pytest", "a/b": ""}, "proves"),
         ("tox", {"setup.cfg": "[metadata]"}, "unknown"),
     ],
 )
@@ -252,6 +299,9 @@ def test_through_files(script, files, expected, tmp_path):
         ("pytest tests", "pytest --ignore tests", "skips"),
         ("pytest -m slow", "pytest -m 'not slow' slow", "skips"),
         ("make test", "make check", "proves"),
+        ("make scripts", "make scripts", "skips"),
+        ("greenproof check", "greenproof check --stat", "skips"),
+        ("docker push", "docker image push app", "proves"),
         ("bash scripts/t.sh", "./scripts/t.sh", "proves"),
         ("scripts/t.sh", "bash scripts/t.sh", "proves"),
         ("nox -s tests", "uvx nox -s tests", "proves"),
@@ -259,7 +309,7 @@ def test_through_files(script, files, expected, tmp_path):
     ],
 )
 def test_patterns(pattern, script, expected, tmp_path):
-    files = {"Makefile": "check: test\ntest:\n\tpytest", "scripts/t.sh": "pytest"}
+    files = {"Makefile": "check: test\ntest scripts:\n\tpytest", "scripts/t.sh": "pytest"}
     assert verdict(follow(tmp_path, script, files, goals=(pattern,)), pattern) == expected
 
 
@@ -332,6 +382,18 @@ def test_says_what_a_path_assumes_and_what_it_cannot_tell(tmp_path):
         (3, "`${{ github.actor }}` is `bot`")
     ]
     assert str(doubtful.doubt) == "step.yml:4:3: cannot tell whether `$SKIP` is not empty"
+
+
+def test_a_makefile_is_read_anew_for_a_variable_that_it_used(tmp_path):
+    outcome = follow(tmp_path, "make A=1; make A=2; make B=3", {"Makefile": "C := $(A)\nt:\n\tsay $(C) $(B)"})
+    assert [str(each) for each in outcome.commands if each.program == "say"] == ["say 1", "say 2", "say 3"]
+
+
+def test_joining_paths_keeps_no_answer_that_only_some_of_them_gave(tmp_path):
+    noise = "".join(f'if [ "${{{{ a.b{n} }}}}" = 1 ]; then F="$F -{n}"; fi\n' for n in range(5))
+    for test in ("=", "!="):
+        script = f'X=$(uname); [ "$X" = a ] && F=a || F=b\n{noise}if [ "$X" {test} a ]; then pytest; fi'
+        assert verdict(follow(tmp_path, script)) == "unknown"
 
 
 def test_writes_to_the_runner(tmp_path):

@@ -12,6 +12,16 @@ FILES = {
     "Makefile": "live:\n\tgreenproof run --live -- pytest\n",
     ".github/actions/t/action.yml": "runs: {using: composite, steps: [{run: pytest, shell: bash}]}",
     ".github/actions/c/action.yml": "runs: {using: composite, steps: [uses: actions/checkout@v7]}",
+    "export.sh": 'echo "T=$A" >> "$GITHUB_ENV"',
+    "both/action.yml": """
+        inputs: {t: {}, keep: {default: "false"}}
+        runs:
+          using: composite
+          steps:
+            - {uses: actions/checkout@v7, with: {persist-credentials: "${{ inputs.keep }}"}}
+            - {run: greenproof run -- pytest, shell: bash}
+            - {uses: codecov/codecov-action@v5, with: {token: "${{ inputs.t }}"}}
+    """,
     ".github/actions/d/action.yml": "inputs: {t: {default: '${{ github.token }}'}}\nruns: {using: node20}",
 }
 
@@ -38,6 +48,12 @@ def env(value, name="A"):
         workflow(steps=f"- uses: actions/checkout@v7\n  with: {{persist-credentials: 'False'}}\n{RUN}"),
         workflow(steps=f"{RUN} # --live\n- run: echo greenproof run --live"),
         workflow(more=f"live: {{runs-on: x, {env(KEY)}, steps: [run: make live]}}"),
+        workflow(f"container: {{image: a, credentials: {{password: '{ALLOWED}'}}}}"),
+        workflow(steps=f"- uses: ./both\n  with: {{t: '{ALLOWED}'}}"),
+        workflow(steps=f"- run: pip install -i $A x; echo B=$(date) >> $GITHUB_ENV\n  {env(ALLOWED)}\n{RUN}"),
+        workflow(
+            steps=f"{RUN}\n- run: pytest -V; npx up -f test.xml; bash <(curl a); echo $A > f\n  {env(ALLOWED)}"
+        ),
     ],
 )
 def test_passes(repo, ci):
@@ -69,6 +85,28 @@ def test_passes(repo, ci):
         ),
         ("secret-in-job", workflow(steps=f"- uses: ./.github/actions/t\n  with: {{t: '{ALLOWED}'}}")),
         ("secret-in-job", workflow(steps=f"- uses: ./.github/actions/d\n{RUN}")),
+        *(
+            ("secret-in-job", workflow(steps=f"- {first}\n  {env(ALLOWED)}\n{RUN}"))
+            for first in (
+                "run: sh export.sh",
+                "run: printenv >> $GITHUB_ENV",
+                "run: echo $A | base64 -d > key.json",
+                "run: go test ./...",
+                "uses: aws-actions/configure-aws-credentials@v4",
+                "uses: nick-fields/retry@v3\n  with: {command: pytest}",
+            )
+        ),
+        ("secret-in-job", workflow(env(ALLOWED), f"{RUN}\n  {env('${{ env.A }}')}")),
+        (
+            "secret-in-job",
+            workflow(
+                steps=f"- {{id: a, uses: a/b@v1, with: {{k: '{ALLOWED}'}}}}\n{RUN} ${{{{ steps.a.outputs.token }}}}"
+            ),
+        ),
+        ("live-run", workflow(steps=f"{RUN}\n- run: retry 3 greenproof run --live -- pytest")),
+        ("live-run", workflow(steps="- run: greenproof run ${{ vars.A && '--live' || '' }} -- pytest")),
+        ("unguarded-run", workflow(steps="- run: uvx pytest")),
+        ("checkout-token", workflow(steps="- uses: ./both\n  with: {keep: true}")),
         ("checkout-token", workflow(steps=f"- uses: ./.github/actions/c\n{RUN}")),
         (
             "checkout-token",
@@ -104,6 +142,7 @@ def test_fails(repo, rule, ci):
         (workflow(steps="- run: nox"), "runs tests through `nox`"),
         (workflow(steps="- run: if pytest"), "cannot read the shell script"),
         (workflow(steps="- run: greenproof run ${{ vars.FLAGS }} -- pytest"), "vars.FLAGS"),
+        (workflow(steps="- run: greenproof run ${{ vars.FLAGS }} pytest"), "vars.FLAGS"),
         ("on: push\npermissions: {}\njobs: {test: {uses: a/b/.github/workflows/t.yml@v1}}", "cannot be read"),
         ("on: [", "invalid YAML"),
     ],
@@ -130,13 +169,36 @@ def test_a_called_workflow_has_what_its_caller_passes(repo, settings, call, line
 
 
 @pytest.mark.parametrize(
-    ("check", "waits"), [("ci", True), ("Live (a)", True), ("call / test", True), ("test", False)]
+    ("settings", "rules"), [("", []), ('offline.jobs = ["t.yml:test"]', ["live-run", "secret-in-job"])]
+)
+def test_each_call_of_a_workflow_is_judged_with_its_own_inputs(repo, settings, rules):
+    caller = f"""
+        on: push
+        permissions: {{}}
+        jobs:
+          plain: {{uses: ./.github/workflows/t.yml}}
+          live: {{uses: ./.github/workflows/t.yml, with: {{mode: --live}}, secrets: {{k: '{KEY}'}}}}
+    """
+    called = workflow(env("${{ secrets.k }}"), "- run: greenproof run ${{ inputs.mode }} -- pytest", top="")
+    called = called.replace("pull_request", "{workflow_call: {inputs: {mode: {type: string}}}}")
+    result = judge(repo, caller, settings, {".github/workflows/t.yml": called})
+    assert (result.code, sorted(result.rules)) == (bool(rules), [f"offline/{rule}" for rule in rules])
+
+
+def test_pytests_settings_can_switch_the_plugin_off(repo):
+    files = {"pytest.ini": "[pytest]\naddopts = -p no:greenproof"}
+    assert judge(repo, workflow(steps="- run: pytest"), files=files).rules == ["offline/unguarded-run"]
+
+
+@pytest.mark.parametrize(
+    ("check", "waits"),
+    [("ci", True), ("second", True), ("Live (a)", True), ("call / test", True), ("test", False)],
 )
 def test_no_required_check_waits_for_a_live_job(repo, check, waits):
     more = """
         live: {name: Live, strategy: {matrix: {x: [a]}}, runs-on: x, steps: [run: make live]}
         call: {needs: live, uses: ./.github/workflows/t.yml}
-        gate: {name: ci, needs: [test, call], runs-on: x, steps: [run: echo]}
+        gate: {name: "${{ matrix.n }}", strategy: {matrix: {n: [ci, second]}}, needs: [test, call], runs-on: x, steps: [run: echo]}
     """
     files = {**FILES, ".github/workflows/t.yml": workflow().replace("pull_request", "workflow_call")}
     result = judge(repo, workflow(more=more), f'[[workflows.required]]\ncheck = "{check}"', files)

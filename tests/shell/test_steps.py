@@ -133,6 +133,8 @@ def test_a_command_in_a_recipe_is_placed_there_and_not_at_its_variable(repo):
         ),
         *((f"run: {script}", True) for script in ("sudo x/y", "again docker pull a", "a $(uv run ward)")),
         ("run: trap 'ward' EXIT", True),
+        ("run: again 3 pytest", True),
+        ("{uses: a/retry@v1, with: {command: pytest}}", True),
         ("{run: again $X, env: {X: docker pull a}}", True),
         ("{run: ls, env: {PYTEST_ADDOPTS: --reruns 2}}", True),
         ("{run: '& $env:X', shell: pwsh}", True),
@@ -159,6 +161,45 @@ def test_a_script_that_two_paths_reach_keeps_their_answers_apart(repo):
     script = 'if [ "$X" = a ]; then :; fi; sh t.sh || ward; if [ "$X" = a ]; then pytest a; else pytest b; fi'
     found = commands(repo.write({CI: workflow(steps=f"- run: {script}"), "t.sh": "pytest c"}))
     assert {str(c) for c in found if c.is_test} == {"pytest a", "pytest b", "pytest c", "ward"}
+
+
+def test_jobs_share_a_pass_and_keep_their_own_places(repo, monkeypatch):
+    job = "{runs-on: x, env: {DB: 'pg:16'}, steps: [run: 'make up && docker run $DB redis:7']}"
+    ci = f"on: push\njobs:\n  a: {job}\n  other: {job}\n  apart: {job.replace(', steps', ',  steps')}"
+    repo.write({CI: ci, "Makefile": "up:\n\tdocker pull $(DB)"})
+    monkeypatch.setattr(reuse, "follow", follow := Mock(wraps=reuse.follow))
+    found = [command for command in commands(repo) if command.program == "docker"]
+    words = [word for command in found for word in command.words[2:]]
+    assert [(ci[w.start :][: len(w.text)], w.place.line) for w in words] == [
+        (image, line) for line in (3, 4, 5) for image in ("pg:16", "pg:16", "redis:7")
+    ]
+    assert all(ci.splitlines()[w.place.line - 1][w.place.column - 1 :].startswith(w.text) for w in words)
+    assert [(*command.callers, command.place)[0].line for command in found] == [3, 3, 4, 4, 5, 5]
+    assert follow.call_count == 2
+
+
+def test_a_job_with_greenproof_is_listed_once(repo, monkeypatch):
+    project = Project(repo.write({CI: workflow(steps="- run: ls\n- run: greenproof run -- pytest")}).path)
+    (job,) = offline_jobs(project)
+    monkeypatch.delattr(listing, "list_workflow")
+    assert [str(command) for run in job_steps(project, job) for command in run.commands] == ["ls", "pytest"]
+
+
+def test_the_cache_follows_the_names_that_a_wildcard_found(repo):
+    repo.write({CI: workflow(steps="- run: make"), "Makefile": "all:\n\tpytest $(wildcard t/*)", "t/a": ""})
+    assert str(commands(repo)[-1]) == "pytest t/a"
+    assert str(commands(repo.write({"t/b": ""}))[-1]) == "pytest t/a t/b"
+
+
+def test_a_long_script_is_listed_to_its_end(repo):
+    script = 'ask() { while true; do read -r a; [[ $a =~ ^y ]] && return; done; }\nT="pytest a"\n'
+    script += 'git diff --quiet || T="pytest b"\n'
+    script += "".join(
+        f"if tool {n}; then ask; cd .; V{n}=1; else tool | tool || V{n}=2; fi\n" for n in range(25)
+    )
+    project = Project(repo.write({CI: workflow(steps="- run: bash t.sh"), "t.sh": script + "$T"}).path)
+    (run,) = all_steps(project)
+    assert (run.problem, {str(c) for c in run.commands if c.is_test}) == (None, {"pytest a", "pytest b"})
 
 
 def test_each_leg_keeps_the_variables_that_steer_its_tests(repo):

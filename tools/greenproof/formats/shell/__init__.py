@@ -1,12 +1,17 @@
 """Shell scripts: which commands they run, and how they can end. None of a script is executed."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Mapping
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from greenproof.core.project import Project, once
-from greenproof.formats.shell.results import Outcome
-from greenproof.formats.shell.script import Fill, Script, filled, with_gaps, written
-from greenproof.formats.yaml_tree import Node
+
+if TYPE_CHECKING:  # a check that finds its results in the cache imports none of the model
+    from greenproof.formats.shell.results import Outcome
+    from greenproof.formats.shell.script import Fill
+    from greenproof.formats.yaml_tree import Node
 
 
 @once
@@ -26,6 +31,7 @@ def run_step(
     goals: tuple[str, ...] = (),
 ) -> Outcome:
     """Follow a `run` scalar. `cwd` is from the top of the checkout, and None stands for an unknown value."""
+    from greenproof.formats.shell.script import Script, filled, with_gaps, written
     from greenproof.formats.shell.step import follow
 
     text, outcomes = filled(written(project, script), fill), _outcomes(project)

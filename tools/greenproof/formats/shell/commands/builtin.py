@@ -230,15 +230,17 @@ def _getopts(call: Call) -> list[State]:
     """OPTIND has the next word's number, and `_OPTPOS` the next letter's index in it."""
     state, expander = call.state, call.machine.expander(call.state)
     letters, name = [*call.arguments, "", ""][:2]
-    number, index = expander.scalar("OPTIND") or "1", int(expander.scalar("_OPTPOS") or "1")
+    number, offset = expander.scalar("OPTIND") or "1", expander.scalar("_OPTPOS") or "1"
+    is_sure = re.fullmatch(r"[1-9]\d{0,5} \d+", f"{number} {offset}")
     words = call.argv[3:] or state.shell.arguments[1:]
-    word, *rest = (words[int(number) - 1 :] if number.isdigit() else [number]) or [""]
-    if not is_known(word) and (word.startswith("-") or not number.isdigit()):
+    word, *rest = (words[int(number) - 1 :] if is_sure else ()) or [""]
+    if not is_sure or (word.startswith("-") and not is_known(word)):
         if not decide(state, "is true", bool, unknown(call.written, Origin.OPAQUE)):
             return call.done(1, state=state.assign({"OPTIND": derived("$OPTIND")}))
         return call.done(state=state.assign({each: derived(f"${each}") for each in (name, "OPTARG")}))
     if not word.startswith("-") or word in ("-", "--"):
         return call.done(1, state=state.assign({"OPTIND": str(int(number) + (word == "--")), name: "?"}))
+    index = min(int(offset), len(word) - 1)
     letter, value, used = word[index], None, int(index + 1 == len(word))
     if f"{letter}:" in letters:
         value, used = ("".join(rest[:1]), 2) if used else (cut(word, index + 1), 1)

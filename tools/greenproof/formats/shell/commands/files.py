@@ -6,7 +6,8 @@ from greenproof.formats.shell.paths.call import Call
 from greenproof.formats.shell.paths.state import State
 from greenproof.formats.shell.text import Origin, unknown
 
-RELIABLE = ("sleep", "date", "mkdir", "touch", "chmod", "env", "printenv", "uname", "nproc", "mktemp", "rm")
+SILENT = ("sleep", "mkdir", "touch", "chmod", "rm")
+RELIABLE = (*SILENT, "date", "env", "printenv", "uname", "nproc", "mktemp")
 
 
 def _paths(call: Call) -> list[str]:

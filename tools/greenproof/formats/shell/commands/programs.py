@@ -123,7 +123,7 @@ def _unfollowed(call: Call, name: str, command: Command) -> list[State]:
     command.opaque = bool(handed) or (not command.is_test and _is_opaque(call, name))
     is_goal = bool(machine.journal.goals_of(call))
     state = after_unread_code(call, call.state) if command.opaque and not is_goal else call.state
-    if call.frame.stdout:
+    if call.frame.stdout and name not in files.SILENT:
         origin = Origin.OPAQUE if command.opaque or name == "uname" else Origin.FREE
         shows_env = command.opaque or name in ("env", "printenv")
         inputs = (

@@ -265,12 +265,15 @@ class Makefile(Scope):
                 self.is_whole &= any(found) or (is_known(name) and keyword != "include")
 
     def _rule(self, targets: list[str], rest: str) -> tuple[list[Rule], str | None]:
-        if rest.startswith(":"):  # each `::` rule is made on its own
+        if rest.startswith(
+            ":"
+        ):  # each `::` rule is made on its own, so it gets a number, as each pattern does
             parts = [f"{target} #{len(self.rules)}" for target in targets]
             for target, part in zip(targets, parts, strict=True):
                 self._rule([target], "")[0][0].prerequisites.append(part)
             return self._rule(parts, cut(rest, 1))
-        rules = [self.rules.setdefault(target.removeprefix("./"), Rule()) for target in targets]
+        names = [f"{target} #{len(self.rules)}" if "%" in target else target for target in targets]
+        rules = [self.rules.setdefault(name.removeprefix("./"), Rule()) for name in names]
         if ";" not in rest.partition("=")[0] and (assignment := _assignment(rest)):
             if assignment.sign.startswith(":"):
                 expanded = without(self.expand(assignment.text), r"\$", "$$")

@@ -30,7 +30,9 @@ class Target(Struct):
 class Planner:
     def __init__(self, makefile: Makefile, options: Options) -> None:
         self.makefile, self.options = makefile, options
-        self.patterns = {name: rule for name, rule in makefile.rules.items() if "%" in name}
+        self.patterns = [
+            (name.partition(" #")[0], rule) for name, rule in makefile.rules.items() if "%" in name
+        ]
         self.remade = dict.fromkeys((*options.old, ".WAIT"), False)  # for each target that was visited
         self.unexplained: list[str] = []  # those that have no rule and are not there
 
@@ -43,7 +45,7 @@ class Planner:
             self.unexplained += [] if makefile.exists(name) else [name]
             return Target("")
         outer = makefile.variables, makefile.exports
-        general = [each for pattern, each in self.patterns.items() if stem(pattern, name)]
+        general = [each for pattern, each in self.patterns if stem(pattern, name)]
         if assignments := [assignment for each in (*general, rule) for assignment in each.assignments]:
             makefile.variables, makefile.exports = dict(outer[0]), dict(outer[1])
             for assignment in assignments:
@@ -61,7 +63,7 @@ class Planner:
             return own or Rule()
         if not is_known(name):
             return own
-        stems = [(stem(pattern, name), rule) for pattern, rule in self.patterns.items() if rule.recipe]
+        stems = [(stem(pattern, name), rule) for pattern, rule in self.patterns if rule.recipe]
         for found, general in sorted(stems, key=lambda pair: len(pair[0] or "")):
             needed = [each.replace("%", found or "", 1) for each in general.prerequisites]
             if found and all(map(self._can_be_had, needed)):
@@ -72,7 +74,7 @@ class Planner:
 
     def _can_be_had(self, name: str) -> bool:
         has_rule = name in self.makefile.rules or self.makefile.lists(".PHONY", name)
-        by_pattern = any(stem(pattern, name) for pattern in self.patterns if pattern != "%")
+        by_pattern = any(stem(pattern, name) for pattern, _ in self.patterns if pattern != "%")
         return has_rule or by_pattern or not is_known(name) or self.makefile.exists(name)
 
     def _is_due(self, name: str, rule: Rule) -> bool:
