@@ -267,6 +267,8 @@ def test_manifests(repo, files, expected):
             "limit of 200",
         ),
         ("pod.yaml", "apiVersion: v1\nkind: Pod\nspec: {containers: [{image: x}", "invalid YAML"),
+        ("pod.yaml", POD.encode("utf-16"), "not UTF-8"),
+        ("pod.json", "// note\n" + json.dumps(JSON_POD), "pod.json:"),
         ("pod.json", json.dumps(JSON_POD)[:-1], "pod.json:"),
         ("kustomization.yaml", "resources: [.]", "cycle"),
     ],

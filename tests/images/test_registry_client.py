@@ -248,6 +248,13 @@ def test_pin_warns_about_modules_and_says_what_it_cannot_write(repo):
     assert f"x.py:3: write {server.host}/k:2@{A} yourself" in result.out
 
 
+def test_a_file_with_a_second_path_is_pinned_once(repo):
+    (repo.path / "Containerfile").symlink_to("Dockerfile")
+    with scripted(lambda _: FOUND) as server:
+        assert pin(repo, server).code == 0
+    assert repo.read("Dockerfile") == f"FROM {server.host}/app:1@{A}"
+
+
 def test_a_file_that_changes_meanwhile_is_left_alone(repo):
     def answer(_):
         repo.write({"Dockerfile": "FROM scratch"})

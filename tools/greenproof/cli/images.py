@@ -1,6 +1,7 @@
 """`greenproof images list | pin | verify`."""
 
 import argparse
+import json
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable
@@ -74,7 +75,7 @@ def _say_problems(project: Project, problems: Iterable[Problem]) -> None:
 
 
 def _print_json(**members: Any) -> None:
-    print(msgspec.json.format(msgspec.json.encode({"version": 1, **members})).decode())
+    print(json.dumps({"version": 1, **members}, indent=2, default=msgspec.to_builtins))
 
 
 def _ask(
@@ -144,7 +145,7 @@ def _pin(project: Project, inventory: Inventory, args: argparse.Namespace) -> in
     print(
         f"{'would pin' if args.dry_run else 'pinned'} {counted(len(done), 'reference')}, {len(left):,} left"
     )
-    _say_problems(project, failures.values())
+    _say_problems(project, dict.fromkeys(failures.values()))
     return (
         2 if failures or any(answer.status == "unknown" for answer in answers.values()) else int(bool(left))
     )

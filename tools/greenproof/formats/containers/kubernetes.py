@@ -15,7 +15,7 @@ MAX_JSON_BYTES = 4 << 20
 # The last three are Argo's and Tekton's.
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers", "container", "sidecars", "steps")
 _RECORDED = re.compile(r"(?:^|[/_])(?:fixtures|testdata|cassettes|snapshots)[/_]")
-_STARTS_AS_MANIFEST = re.compile(r'\s*\{\s*"(?:apiVersion|kind)"')
+_STARTS_AS_MANIFEST = re.compile(r'[^{[]*+\{\s*(?:"kind":\s*"\w+",\s*)?"apiVersion"')
 
 
 class Container(Struct, frozen=True):
@@ -59,11 +59,13 @@ def _json_documents(project: Project, path: str) -> list[Node]:
     try:
         # JSON is YAML, but for the halves of an escaped surrogate pair.
         documents = parse_yaml(path, re.sub(r"(?i)\\ud[89a-f]", r"\\u00", text), last_wins=True)
+        if not any(document.text_at("apiVersion") for document in documents):
+            raise Unjudged("a manifest must be one JSON object", Place(path, 1))
     except Unjudged:
         if _STARTS_AS_MANIFEST.match(text) and not has_template_syntax(project, path):
             raise
         return []
-    return [document for document in documents if document.text_at("apiVersion")]
+    return documents
 
 
 @once
@@ -74,6 +76,5 @@ def containers(project: Project, path: str) -> list[Container]:
     return [
         container
         for document in documents
-        if document.text_at("kind")
         for container in containers_in(document, lambda node: (scalar(project, node), node.place))
     ]

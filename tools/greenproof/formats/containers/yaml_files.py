@@ -1,5 +1,6 @@
 """Telling what a YAML or JSON file is by its content, without parsing those that cannot be."""
 
+import codecs
 import os
 import re
 
@@ -44,6 +45,8 @@ def _has_top_key(data: bytes, key: bytes) -> bool:
 @once
 def _top_keys(project: Project, path: str) -> list[bytes]:
     data = searchable_data(project, path)
+    if data.startswith(codecs.BOM_UTF16_LE):  # as PowerShell saves it. Reading it then names the fault.
+        data = data[2:].replace(b"\0", b"")
     may_name_image = b"image" in data or b"build" in data or b"extends" in data
     return [key for key in _KEYS if may_name_image and _has_top_key(data, key)]
 

@@ -1,5 +1,7 @@
 """What `images pin` asks the registries, and what it then writes."""
 
+from collections import defaultdict
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -52,13 +54,16 @@ def what_to_pin(project: Project, inventory: Inventory, *, update: bool) -> Want
 
 def write_plan(project: Project, plan: Plan) -> dict[str, Problem]:
     """File by file, so that one failure loses no other. Gives the failures by path."""
-    edits = [edit for listed in plan.values() for edit in listed]
+    by_file = defaultdict(list)  # a symlink gives a file a second path
+    for edit in (edit for listed in plan.values() for edit in listed):
+        by_file[(project.root / edit.path).resolve()].append(edit)
     failures = {}
-    for path in sorted({edit.path for edit in edits}):
+    for edits in by_file.values():
+        path = edits[0].path
         try:
             if project.text(path) != source_of(project, path):
                 raise Unjudged(f"{path} changed while the registry was asked", fix="run the command again")
-            apply_edits(project.root, (edit for edit in edits if edit.path == path))
+            apply_edits(project.root, (replace(edit, path=path) for edit in edits))
         except Unjudged as error:
-            failures[path] = error.problem
+            failures |= {edit.path: error.problem for edit in edits}
     return failures
