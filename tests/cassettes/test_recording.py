@@ -122,6 +122,8 @@ SWITCHED = mode('"all" if request.config.getoption("--tape") else "none"') + ADD
             "error",
         ),
         ('if __name__ == "__main__":\n    vcr.VCR(record_mode="all")', "", None),
+        (ALL + TEST.replace("()", "(tmp_path)"), "", "error"),
+        ('tape = vcr.VCR(record_mode=chosen())\ndef chosen():\n    return "all"', "", "error"),
         (ALL + "@pytest.mark.live\n" + TEST, "", None),
         ('def test_it():\n    with vcr.use_cassette("a", record_mode="all"):\n        pass', "", "error"),
         ('def test_it(tmp_path):\n    vcr.use_cassette(tmp_path / "a", record_mode="all")', "", None),

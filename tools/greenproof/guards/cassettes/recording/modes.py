@@ -3,6 +3,7 @@
 import ast
 import contextlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -21,17 +22,25 @@ KEY = "record_mode"
 _RECORDING = frozenset({"all", "any", "new_episodes", "once", "rewrite"})
 _TAKE_A_MODE = frozenset({"VCR", "vcr", "use_cassette", "update", "dict"})
 _SCRATCH_FIXTURES = frozenset({"tmp_path", "tmpdir", "tmp_path_factory", "tmpdir_factory"})
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_NEVER_RUN = frozenset({"live", "skip"})
+_MAY_SKIP = frozenset({"skipif", "skipIf", "skipUnless"})
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+class _Mode(NamedTuple):
+    node: ast.expr
+    values: Values
+    is_certain: bool  # the job reaches it, and nothing may set it again
 
 
 class _Scope(Struct):
-    """What is known at one point of a module or function."""
+    """What is known at one point of a module, class or function."""
 
     names: Names
-    # What each object's mode was set to, where, and whether for certain. A later line can set it again.
-    modes: dict[object, list[tuple[ast.expr, Values, bool]]]
-    returns: set[object]
     in_test: bool = False
+    modes: dict[object, list[_Mode]] = {}  # by the object that has the mode, as a later line can set it again
+    returns: set[object] = set()
+    definitions: list[tuple[_Definition, bool]] = []  # each with whether it is certainly reached
 
 
 def _is_key(node: ast.expr | None) -> bool:
@@ -60,108 +69,99 @@ def _marks(nodes: list[ast.expr]) -> set[str]:
     return set(map(last_name, items))
 
 
+def _module_marks(tree: ast.Module) -> set[str]:
+    assignments = (node for node in tree.body if isinstance(node, ast.Assign))
+    return _marks([node.value for node in assignments if last_name(node.targets[0]) == "pytestmark"])
+
+
+def _option_defaults(call: ast.Call, evaluate: Evaluator) -> Names:
+    """For `parser.addoption(...)`."""
+    given = {keyword.arg: evaluate(keyword.value) for keyword in call.keywords}
+    unset = False if "store_true" in given.get("action", ()) else None
+    names = evaluate(call.args[0]).union(given.get("dest", ()))
+    return {f"--{option_name(str(name))}": given.get("default", frozenset({unset})) for name in names}
+
+
 class ModeFinder:
+    """Follows a module's statements in order, and both ways where a condition is not known."""
+
     def __init__(self, tree: ast.Module, invocation: Invocation) -> None:
         self.tree, self.invocation = tree, invocation
-        self.found: list[tuple[ast.expr, Values, bool]] = []
+        self.found: list[_Mode] = []
 
     def recording(self) -> Iterator[tuple[ast.expr, bool]]:
         """Each expression that may leave recording on, and whether it certainly does."""
-        marks = _marks(
-            [
-                s.value
-                for s in self.tree.body
-                if isinstance(s, ast.Assign) and last_name(s.targets[0]) == "pytestmark"
-            ]
-        )
-        if not marks & {"live", "skip"}:
-            with contextlib.suppress(RecursionError):
-                self._scope(
-                    self.tree.body, _Scope({"__name__": frozenset({""})}, {}, set()), "skipif" not in marks
-                )
+        marks = _module_marks(self.tree)
         # pytest-vcr lets its option overrule the code. pytest-recording does not.
-        overruled = "none" in self.invocation.option("vcr_record", UNKNOWN)
+        if marks & _NEVER_RUN or "none" in self.invocation.option("vcr_record", UNKNOWN):
+            return
+        names: Names = {"__name__": frozenset({""})}
+        for _ in range(2):  # the first time learns what functions return, whatever their order
+            self.found = []
+            with contextlib.suppress(RecursionError):
+                self._scope(self.tree.body, _Scope(names), not marks & _MAY_SKIP)
         for node, values, is_certain in self.found:
-            if not values.isdisjoint(_RECORDING) and not overruled:
+            if not values.isdisjoint(_RECORDING):
                 yield node, is_certain and values <= _RECORDING
 
     def _scope(self, body: list[ast.stmt], scope: _Scope, is_certain: bool) -> None:
-        definitions: list[tuple[_Function | ast.ClassDef, bool]] = []
-        self._block(body, scope, is_certain, definitions)
+        self._block(body, scope, is_certain)
         self.found += (mode for modes in scope.modes.values() for mode in modes)
-        # The first time learns what the functions return and the options' defaults, whatever their order.
-        for is_final in (False, True) if body is self.tree.body else (True,):
-            before = len(self.found)
-            for node, is_reached in definitions:
-                self._definition(node, scope, is_reached)
-            if not is_final:
-                del self.found[before:]
+        for node, is_reached in scope.definitions:
+            self._definition(node, scope, is_reached)
 
-    def _definition(self, node: _Function | ast.ClassDef, outer: _Scope, is_certain: bool) -> None:
+    def _definition(self, node: _Definition, outer: _Scope, is_certain: bool) -> None:
         marks = _marks(node.decorator_list)
-        arguments = [] if isinstance(node, ast.ClassDef) else [*node.args.args, *node.args.kwonlyargs]
-        parameters = {argument.arg for argument in arguments}
-        # A recording into a temporary folder is of a local server, and no cassette of the project's.
-        if marks & {"live", "skip"} or parameters & _SCRATCH_FIXTURES or node.name == "main":
+        if marks & _NEVER_RUN or node.name == "main":
             return
-        in_test = outer.in_test or node.name.startswith("test")
-        scope = _Scope(outer.names | dict.fromkeys(parameters, UNKNOWN), {}, set(), in_test)
-        is_certain = is_certain and not marks & {"skipif", "skipIf", "skipUnless"}
+        is_certain = is_certain and not marks & _MAY_SKIP
+        arguments = [] if isinstance(node, ast.ClassDef) else [*node.args.args, *node.args.kwonlyargs]
+        parameters = {argument.arg: UNKNOWN for argument in arguments}
+        scope = _Scope(outer.names | parameters, outer.in_test or node.name.startswith("test"))
         for decorator in node.decorator_list:
             self._note(decorator, list(_written_modes(decorator, in_test=True)), scope, is_certain)
-        self._scope(node.body, scope, is_certain)
+        # A recording in a temporary folder is none of the project's cassettes.
+        is_scratch = node.name != "vcr_config" and not _SCRATCH_FIXTURES.isdisjoint(parameters)
+        self._scope([] if is_scratch else node.body, scope, is_certain)
         outer.names[f"{node.name}()"] = returns = frozenset(scope.returns) or UNKNOWN
         outer.names |= {name: default for name, default in scope.names.items() if name.startswith("--")}
         if node.name == KEY and "fixture" in marks:  # it replaces pytest-recording's
-            self.found.append((node.decorator_list[0], returns, is_certain))
+            self.found.append(_Mode(node.decorator_list[0], returns, is_certain))
 
-    def _block(
-        self,
-        body: list[ast.stmt],
-        scope: _Scope,
-        is_certain: bool,
-        definitions: list[tuple[_Function | ast.ClassDef, bool]],
-    ) -> set[bool]:
+    def _block(self, body: list[ast.stmt], scope: _Scope, is_certain: bool) -> set[bool]:
         """Whether the block runs to its end: one answer, or both if that is not known."""
         ends = {True}
         for node in body:
-            is_reached = is_certain and ends == {True}
-            if isinstance(node, _Function | ast.ClassDef):
-                definitions.append((node, is_reached))
-                continue
-            if isinstance(node, ast.If):
-                taken = truths(Evaluator(self.invocation, scope.names)(node.test))
-                blocks = [node.body if truth else node.orelse for truth in sorted(taken)]
-            else:
-                self._statement(node, scope, is_reached)
-                blocks = [[*getattr(node, "body", ()), *getattr(node, "orelse", ())]]
-                blocks += (
-                    part.body for part in (*getattr(node, "handlers", ()), *getattr(node, "cases", ()))
-                )
-            is_only = len(blocks) == 1 or isinstance(node, ast.Try)
-            results = {
-                end
-                for index, block in enumerate(blocks)
-                for end in self._block(block, scope, is_reached and is_only and not index, definitions)
-            }
-            if isinstance(node, ast.Return | ast.Raise) or results == {False}:
-                return {False}
+            results = self._statement(node, scope, is_certain and ends == {True})
+            if results == {False}:
+                return results
             ends |= results
         return ends
 
-    def _statement(self, node: ast.stmt, scope: _Scope, is_certain: bool) -> None:
+    def _statement(self, node: ast.stmt, scope: _Scope, is_certain: bool) -> set[bool]:
+        if isinstance(node, _Definition):
+            scope.definitions.append((node, is_certain))
+            return {True}
+        if isinstance(node, ast.If):
+            taken = truths(Evaluator(self.invocation, scope.names)(node.test))
+            blocks = [node.body if truth else node.orelse for truth in sorted(taken)]
+            return {
+                end for block in blocks for end in self._block(block, scope, is_certain and len(taken) == 1)
+            }
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return) and node.value:
+            self._simple(node, node.value, scope, is_certain)
+        for item in getattr(node, "items", ()):
+            self._note(item, list(_written_modes(item, in_test=True)), scope, is_certain)
+        ends = self._block([*getattr(node, "body", ()), *getattr(node, "orelse", ())], scope, is_certain)
+        for part in (*getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+            ends |= self._block(part.body, scope, False)
+        return {False} if isinstance(node, ast.Return | ast.Raise) else ends
+
+    def _simple(self, node: ast.stmt, value: ast.expr, scope: _Scope, is_certain: bool) -> None:
         evaluate = Evaluator(self.invocation, scope.names)
-        if isinstance(node, ast.With | ast.AsyncWith):
-            for item in node.items:
-                self._note(item, list(_written_modes(item, in_test=True)), scope, is_certain)
-        if not isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr | ast.Return) or node.value is None:
-            return
-        value, written = node.value, list(_written_modes(node.value, scope.in_test))
         target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
-        if (isinstance(target, ast.Subscript) and _is_key(target.slice)) or getattr(
-            target, "attr", ""
-        ) == KEY:
-            written = [value]
+        sets_mode = _is_key(getattr(target, "slice", None)) or getattr(target, "attr", "") == KEY
+        written = [value] if sets_mode else list(_written_modes(value, scope.in_test))
         updated = value if last_name(value) == "update" else target
         self._note(_owner(updated) if updated else node, written, scope, is_certain)
         if isinstance(target, ast.Name):
@@ -170,21 +170,14 @@ class ModeFinder:
         elif isinstance(node, ast.Return) or isinstance(value, ast.Yield):
             scope.returns |= evaluate(value.value if isinstance(value, ast.Yield) else value)
         elif isinstance(value, ast.Call) and last_name(value) == "addoption" and value.args:
-            keywords = {keyword.arg: evaluate(keyword.value) for keyword in value.keywords}
-            default = keywords.get(
-                "default", frozenset({False if "store_true" in keywords.get("action", ()) else None})
-            )
-            for name in keywords.get("dest", frozenset()) | evaluate(value.args[0]):
-                scope.names[f"--{option_name(str(name))}"] = default
+            scope.names |= _option_defaults(value, evaluate)
 
     def _note(self, owner: object, written: list[ast.expr], scope: _Scope, is_certain: bool) -> None:
-        if written:
-            evaluate = Evaluator(self.invocation, scope.names)
-            earlier = (
-                []
-                if is_certain
-                else [(node, values, False) for node, values, _ in scope.modes.get(owner, ())]
-            )
-            scope.modes[owner] = earlier + [
-                (node, evaluate(node), is_certain and len(written) == 1) for node in written
-            ]
+        if not written:
+            return
+        evaluate = Evaluator(self.invocation, scope.names)
+        earlier = [] if is_certain else scope.modes.get(owner, [])
+        scope.modes[owner] = [mode._replace(is_certain=False) for mode in earlier]
+        scope.modes[owner] += (
+            _Mode(node, evaluate(node), is_certain and len(written) == 1) for node in written
+        )

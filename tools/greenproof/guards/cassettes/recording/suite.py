@@ -16,7 +16,7 @@ from greenproof.guards.cassettes.recording.commands import options_of
 from greenproof.guards.cassettes.recording.modes import ModeFinder
 from greenproof.guards.cassettes.recording.values import Invocation
 
-_LIBRARIES = (b"vcr", b"VCR", b"etamax", b"use_cassette")
+_LIBRARIES = (b"vcr", b"VCR", b"etamax", b"use_cassette", b"def record_mode")
 _LEAVING_OUT = ("--ignore", "--ignore-glob", "--deselect")
 _FIX = "use none, or leave the mode to the command line; record with greenproof run --live"
 
