@@ -23,6 +23,13 @@ def test_edits_keep_every_other_byte(tmp_path):
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o750
 
 
+def test_a_file_with_two_names_is_edited_once(tmp_path):
+    (tmp_path / "real").write_text("ab")
+    (tmp_path / "link").symlink_to("real")
+    apply_edits(tmp_path, [Edit("link", 0, 1, "aa"), Edit("real", 0, 1, "aa"), Edit("link", 1, 2, "c")])
+    assert (tmp_path / "real").read_text() == "aac"
+
+
 def test_python_source_keeps_the_encoding_that_it_declares(tmp_path):
     (tmp_path / "a.py").write_bytes(b"# coding: latin-1\n'\xe9a'")
     apply_edits(tmp_path, [Edit("a.py", 20, 21, "b")])
