@@ -57,7 +57,7 @@ def write_plan(project: Project, plan: Plan) -> dict[str, Problem]:
     by_file = defaultdict(list)  # a symlink gives a file a second path
     for edit in (edit for listed in plan.values() for edit in listed):
         by_file[(project.root / edit.path).resolve()].append(edit)
-    failures = {}
+    failures: dict[str, Problem] = {}
     for edits in by_file.values():
         path = edits[0].path
         try:
