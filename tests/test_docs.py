@@ -1,5 +1,6 @@
-"""The manual's settings load, its commands run, and its links lead somewhere."""
+"""The manual's settings and commands run, and its links lead somewhere."""
 
+import datetime
 import re
 import shlex
 from pathlib import Path
@@ -7,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from greenproof.cli.parser import parse
-from greenproof.core.settings.load import parse_settings
-from greenproof.guards import AREAS, all_rules, rule_ids
-from support.manual import PROJECT, STREAM
+from greenproof.formats.register import parse_register
+from greenproof.guards import AREAS, rule_ids
+from support.manual import CONFIGURED, PROJECT, STREAM
 from support.service import SERVICE
 
 ROOT = Path(__file__).parents[1]
@@ -21,12 +22,30 @@ def blocks(page, kinds):
     return re.findall(rf"(?ms)^```(?:{kinds})\n(.*?)^```$", page.read_text(encoding="utf-8"))
 
 
-@each_page
-def test_settings_load(page):
+def having(kind):
+    return [page for page in PAGES[1:] if blocks(page, kind)]
+
+
+@pytest.mark.parametrize("page", having("toml"), ids=lambda page: page.name)
+def test_settings_hold_for_a_project_that_has_what_they_name(page, repo, monkeypatch):
+    monkeypatch.setattr("greenproof.core.clock.today", lambda: datetime.date(2027, 1, 2))
+    repo.write(CONFIGURED)
     for block in blocks(page, "toml"):
         name = "pyproject.toml" if "[tool." in block else "greenproof.toml"
-        settings = parse_settings(name, block.encode()).settings
-        assert {*settings.rules, *(waiver.rule for waiver in settings.waiver)} <= set(all_rules())
+        result = repo.write({name: block}).check("--static")
+        errors = [f["rule"] for f in result.findings if f["severity"] == "error"]
+        # The project has no debt for the manual's waivers to cover.
+        assert [rule for rule in errors if not rule.endswith("/waiver-unused")] == [], result.out
+        assert result.code != 2, result.out
+        repo.write({name: None})
+
+
+def test_the_register_and_the_workflow_tests_in_the_manual_hold(repo, monkeypatch):
+    (text,) = blocks(ROOT / "docs/quarantine.md", "yaml")
+    assert len(parse_register("quarantine.yaml", text.encode()).entries) == 1
+    monkeypatch.chdir(repo.write(CONFIGURED).path)
+    exec("".join(blocks(ROOT / "docs/workflows.md", "python")), names := {})
+    assert [test() for name, test in names.items() if name.startswith("test_")] != []
 
 
 @each_page
@@ -57,7 +76,7 @@ def test_the_readme_gets_a_project_to_green(repo):
     assert (result.code, "1 passed" in result.out) == (0, True), result.output
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES[1:] if blocks(p, "console")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", having("console"), ids=lambda page: page.name)
 def test_commands_run(page, repo):
     repo.write(PROJECT).commit().git("update-ref", "refs/remotes/origin/main", "HEAD")
     for line in re.findall(r"(?m)^\$ (greenproof .+)", "".join(blocks(page, "console"))):

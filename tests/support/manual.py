@@ -34,3 +34,46 @@ PROJECT = SERVICE | {
           changes: {runs-on: ubuntu-latest, steps: [run: git diff]}
     """,
 }
+
+_DB = f"postgres:17@sha256:{'b' * 64}"
+# What the manual's settings name, and its Python examples.
+CONFIGURED = SERVICE | {
+    "app/billing/__init__.py": "",
+    "app/gen/__init__.py": "",
+    "app/clock.py": "",
+    "tests/integration/test_db.py": SERVICE["tests/test_app.py"],
+    "tests/conftest.py": f'PGVECTOR_IMAGE = "{_DB}"\n',
+    "tests/cassettes/chat.json": '{"interactions": []}',
+    "tests/cassette.schema.json": '{"required": ["interactions"]}',
+    "../back/compose.yaml": f"services: {{db: {{image: '{_DB}'}}}}",
+    ".github/workflows/ci.yml": """
+        on: {pull_request: {}, push: {branches: [main]}}
+        permissions: {contents: read}
+        jobs:
+          build: {runs-on: ubuntu-latest, steps: [run: pip wheel .]}
+          docs: {runs-on: ubuntu-latest, if: github.event_name == 'push', steps: [run: mkdocs build]}
+          test:
+            runs-on: ubuntu-latest
+            services: {postgres: {image: 'DB'}}
+            steps: [run: greenproof run -- pytest, run: greenproof check]
+          shared: {uses: acme/ci/.github/workflows/python.yml@v1}
+          gate: {needs: test, if: always(), runs-on: ubuntu-latest, steps: [run: python ci/gate.py]}
+          ci:
+            needs: [build, docs, test]
+            if: always()
+            runs-on: ubuntu-latest
+            steps:
+              - if: needs.build.result != 'success' || needs.test.result != 'success'
+                run: exit 1
+              - if: contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')
+                run: exit 1
+          publish:
+            needs: test
+            if: github.event_name == 'push'
+            runs-on: ubuntu-latest
+            permissions: {contents: read, packages: write}
+            steps:
+              - uses: docker/build-push-action@v7
+                with: {push: true, tags: 'ghcr.io/acme/app:${{ github.sha }}'}
+    """.replace("DB", _DB),
+}
