@@ -1,4 +1,4 @@
-"""`check workflows` beside zizmor on public repositories, and on generated workflows of growing size."""
+"""`check workflows` beside zizmor, `workflows graph` and `simulate`, on public and generated workflows."""
 
 import shutil
 import subprocess
@@ -33,23 +33,40 @@ def cold(root: Path, codes: tuple[int, ...] = (0, 1)) -> Command:
     return Command(CHECK, root, lambda: drop_cache(root), codes)
 
 
-def main() -> None:
-    has_peer = shutil.which("zizmor", path=ENV["PATH"])
-    if not has_peer:
-        print("not measured: zizmor is not on PATH")
+def time_public(peers: list[str]) -> None:
     for name in ("pytest", "uv", "opentelemetry-python"):
         if root := corpus(name):
-            first, again, *peer = side_by_side(
-                cold(root), Command(CHECK, root), *[Command(ZIZMOR, root)] * bool(has_peer)
+            commands = (cold(root), Command(CHECK, root), *(Command(peer, root) for peer in peers))
+            first, again, *theirs = side_by_side(*commands, rounds=3)
+            row(f"workflows, {name}, no cache", first, "zizmor", next(iter(theirs), None))
+            row(f"workflows, {name}, warm", again, "zizmor", next(iter(theirs), None))
+
+
+def time_generated(jobs: int, gate: str, chained: bool, peers: list[str]) -> None:
+    """zizmor reads the same file, but has no rule for the question."""
+    with tempfile.TemporaryDirectory() as folder:
+        root, rounds = Path(folder), 3 if jobs < 1000 else 1
+        generate(root, jobs, gate, chained)
+        what = f"{jobs:,} jobs{' in a chain' * chained}, {gate}"
+        ours, *theirs = side_by_side(
+            cold(root, (0,)), *(Command(peer, root) for peer in peers), rounds=rounds
+        )
+        row(f"required check, {what}, no cache", ours, "zizmor", next(iter(theirs), None))
+        for command in ("graph", "simulate --fail j0") if chained else ():
+            [timing] = side_by_side(
+                Command(f"greenproof workflows {command}", root, codes=(0,)), rounds=rounds
             )
-            row(f"workflows, {name}, no cache", first, "zizmor", next(iter(peer), None))
-            row(f"workflows, {name}, warm", again, "zizmor", next(iter(peer), None))
-    for gate, chained in (("alls-green", False), ("alls-green", True), ("jq", False)):
-        for jobs in (41, 410, 4100):
-            with tempfile.TemporaryDirectory() as folder:
-                generate(Path(folder), jobs, gate, chained)
-                [timing] = side_by_side(cold(Path(folder), (0,)), rounds=3)
-                row(f"required check, {jobs} jobs{' in a chain' * chained}, {gate}, no cache", timing)
+            row(f"workflows {command}, {what}", timing)
+
+
+def main() -> None:
+    peers = [ZIZMOR] if shutil.which("zizmor", path=ENV["PATH"]) else []
+    if not peers:
+        print("not measured: zizmor is not on PATH")
+    time_public(peers)
+    for jobs in (41, 410, 4100):
+        time_generated(jobs, "alls-green", True, peers if jobs < 1000 else [])
+        time_generated(jobs, "jq", False, [])
 
 
 if __name__ == "__main__":

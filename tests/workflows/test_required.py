@@ -634,6 +634,12 @@ def test_a_kept_verdict_follows_the_files_behind_it(repo):
     assert judged(repo, {"b.yml": alone()})[0] == "check-ambiguous"
 
 
+def test_a_kept_verdict_follows_a_script_that_a_later_step_only_looks_for(repo):
+    files = {"ci.yml": alone("bash ci/test.sh", "[ -f ci/test.sh ]"), "ci/test.sh": "pytest"}
+    assert judged(repo, files, REQUIRED)[0] == "pass"
+    assert judged(repo, {"ci/test.sh": "pytest | tee log"})[0] == UNPROVED
+
+
 @pytest.mark.parametrize(
     ("script", "says"),
     [("pytest ${{ vars.ARGS }}", "is taken not to make `pytest` hollow"), ("pytest -k ${{ vars.K }}", "")],

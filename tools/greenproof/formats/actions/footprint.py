@@ -33,11 +33,17 @@ def footprint(project: Project) -> Footprint:
     return Footprint()
 
 
+def note_reads(project: Project, reads: dict[str, str]) -> None:
+    tree = Tree(project)
+    tree.reads = footprint(project).reads
+    tree.add_reads(reads)
+
+
 def note_file(project: Project, path: str) -> None:
     """`path` is from the top of the checkout, and need not exist."""
     tree = Tree(project)
     tree.text(posixpath.normpath(f"{WORKSPACE}/{path}"))
-    footprint(project).reads |= tree.reads
+    note_reads(project, tree.reads)
 
 
 @once

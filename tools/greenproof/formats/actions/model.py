@@ -116,6 +116,14 @@ def listed(node: Node | None) -> list[Node]:
     return [] if node is None or node.is_null else node.items if isinstance(node.value, list) else [node]
 
 
+def scalars(node: Node | None) -> Iterator[str]:
+    if node and isinstance(node.value, str):
+        yield node.value
+    elif node:
+        for inner in node.items or node.entries.values():
+            yield from scalars(inner)
+
+
 def _mapping(node: Node, what: str) -> Node:
     if not isinstance(node.value, dict):
         raise Unjudged(f"{what} must be a mapping", node.place)

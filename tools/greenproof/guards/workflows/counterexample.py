@@ -1,16 +1,16 @@
 """Asking whether something bad can happen in a run, and telling how."""
 
-import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from greenproof.core.finding import Finding, Judgement, Place, Problem, Related, Unjudged
+from greenproof.core.finding import Finding, Judgement, Place, Related
 from greenproof.formats.actions.diagram import flowchart
 from greenproof.formats.actions.expressions.syntax import parse_template
 from greenproof.formats.actions.model import Job, Step
 from greenproof.formats.actions.runs.jobs import JobRun, Run
-from greenproof.formats.actions.symbolic.solver import Scenario, SearchLimit
+from greenproof.formats.actions.symbolic.solver import Scenario
+from greenproof.guards.workflows.judging import judging
 
 MAX_NAMED, MAX_DRAWN = 3, 20
 MAX_CAUSES = 8  # reported for one question. More come to light when these are mended
@@ -115,15 +115,3 @@ def _search(run: Run, statement: int, place: Place, judgement: Judgement) -> Cou
         assumptions = [words for node, words in logic.disputes.items() if scenario[node]]
         return Counterexample(run, statement, scenario, list(dict.fromkeys(assumptions)))
     return None
-
-
-@contextlib.contextmanager
-def judging(judgement: Judgement, place: Place) -> Iterator[None]:
-    """What stops one question leaves the others to be asked."""
-    try:
-        yield
-    except Unjudged as error:
-        judgement.problems.append(error.problem)
-    except SearchLimit:
-        fix = "simplify the conditions, or say what its script `accepts` in a `[[workflows.assume]]` table"
-        judgement.problems.append(Problem("the search reached its limit with no answer", place, fix))

@@ -6,8 +6,8 @@ from greenproof.core.finding import Finding, Judgement, Place
 from greenproof.core.project import Project
 from greenproof.formats.actions.model import Job, Step, Workflow, load_workflows
 from greenproof.formats.actions.validate import validate
-from greenproof.guards.workflows.counterexample import judging
-from greenproof.guards.workflows.gates import judge_gates
+from greenproof.guards.workflows.gate_candidates import holds_candidate
+from greenproof.guards.workflows.judging import judging
 
 
 def _valid_workflows(project: Project, judgement: Judgement) -> list[Workflow]:
@@ -41,9 +41,15 @@ def prove(
 
         with judging(judgement, project.setting_place("workflows", "required", index)):
             covered |= judge_required(project, index, workflows, judgement, all_read=all_read)
-    gates = [
-        gate for each in workflows if finds_gates for gate in judge_gates(project, each, covered, judgement)
-    ]
+    gates: list[Job] = []
+    for workflow in workflows if finds_gates else []:
+        # Those in `covered` are judged as part of a required check.
+        if candidates := [
+            j for j in workflow.jobs.values() if j not in covered and holds_candidate(project, j)
+        ]:
+            from greenproof.guards.workflows.gates import judge_gates
+
+            gates += judge_gates(project, workflow, candidates, judgement)
     for index, selected in targets.items():
         from greenproof.guards.workflows.start_conditions import judge_start
 

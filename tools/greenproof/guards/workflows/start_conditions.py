@@ -1,6 +1,7 @@
 """A contract's `only-on` and `after`: when a workflow, a job or a step can start."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from greenproof.core.finding import Finding, Judgement, Place, Unjudged
@@ -10,9 +11,10 @@ from greenproof.core.settings.contracts import Contract, Occasion
 from greenproof.core.suggest import did_you_mean
 from greenproof.formats.actions.filters import glob_matches
 from greenproof.formats.actions.model import Job, Step, Workflow
+from greenproof.formats.actions.parts import jobs_holding
 from greenproof.formats.actions.runs.events import Event, Ref, refs_for
 from greenproof.formats.actions.runs.jobs import Call, JobRun, LegRun, Run
-from greenproof.formats.actions.runs.ref_names import parts_of, ref_names
+from greenproof.formats.actions.runs.ref_names import ref_names
 from greenproof.formats.actions.runs.steps import StepRun
 from greenproof.formats.actions.symbolic.solver import TRUE
 from greenproof.guards.workflows.counterexample import Counterexample, always_true, search
@@ -36,7 +38,7 @@ def _starts(project: Project, call: Call, target: Target) -> Iterator[Start]:
     if target is call.workflow:
         yield Start(call.starts, f"{call.workflow.file} starts", call.workflow.node.keys["on"].place)
         return
-    for job in (call.job(job) for job in call.workflow.jobs.values() if target in parts_of(project, job)):
+    for job in map(call.job, jobs_holding(project, call.workflow).get(target, [])):
         if target is job.job:
             yield Start(job.starts, f"`{job.name}` starts", job.job.place_of("if"), job)
             continue
@@ -49,13 +51,12 @@ def _starts(project: Project, call: Call, target: Target) -> Iterator[Start]:
                 yield Start(holds, words, key.place if key else run.step.place, job, leg, run)
 
 
-def _runs(project: Project, workflows: list[Workflow], contract: Contract, target: Target) -> Iterator[Run]:
-    reaching = [
-        w for w in workflows if target is w or any(target in parts_of(project, j) for j in w.jobs.values())
-    ]
-    patterns = [
-        name for occasion in contract.only_on or [] for name in (occasion.branch, occasion.tag) if name
-    ]
+def _events(
+    project: Project, workflows: list[Workflow], contract: Contract, target: Target
+) -> Iterator[Callable[[], Event]]:
+    """A maker of each event that can lead to the target."""
+    reaching = [w for w in workflows if target is w or target in jobs_holding(project, w)]
+    patterns = tuple(name for each in contract.only_on or [] for name in (each.branch, each.tag) if name)
     is_called = any(workflow.events.keys() != {"workflow_call"} for workflow in reaching)
     may_be_called = any(occasion.event == "workflow_call" for occasion in contract.only_on or [])
     for workflow in reaching:
@@ -65,7 +66,7 @@ def _runs(project: Project, workflows: list[Workflow], contract: Contract, targe
         names = ref_names(project, workflow, patterns)
         for name in events:
             if refs := refs_for(project, workflow, name, names):
-                yield Run(Event(project, workflow, name, refs), lambda job: True)
+                yield functools.partial(Event, project, workflow, name, refs)
 
 
 def _allows(occasion: Occasion, event: str, ref: Ref) -> bool:
@@ -126,18 +127,18 @@ def _too_soon(found: Counterexample, start: Start, earlier: JobRun) -> tuple[str
     return story, start.place, f"{direct}let its `if` require: needs.{earlier.job.id}.result == 'success'"
 
 
-def _unmet(
-    run: Run, contract: Contract, start: Start, name: str, place: Place, judgement: Judgement
-) -> Iterator[Finding]:
+def _unmet(run: Run, index: int, start: Start, name: str, judgement: Judgement) -> Iterator[Finding]:
+    contract = run.project.settings.workflows.contract[index]
+    place = functools.partial(run.project.setting_place, "workflows", "contract", index, "after")
     logic, key, against = run.logic, f"{contract.name}:{start.words}:{name}", f', against "{contract.name}"'
     if start.job is None:
-        raise Unjudged("`after` speaks of a job or a step", place, "name a `job` in the contract")
+        raise Unjudged("`after` speaks of a job or a step", place(), "name a `job` in the contract")
     jobs = _earlier_jobs(start.job, name)
     steps = [step for step in start.leg.steps if step.step.id == name] if start.leg and not jobs else []
     if not jobs and not steps:
         fix = did_you_mean(name, start.job.job.workflow.jobs)
         raise Unjudged(
-            f"`after` names `{name}`, which is not a job of {start.job.job.workflow.file}", place, fix
+            f"`after` names `{name}`, which is not a job of {start.job.job.workflow.file}", place(), fix
         )
     for step in steps:
         assert start.leg and start.step
@@ -157,14 +158,28 @@ def _unmet(
         yield found.finding("starts-too-soon", story + against, where, fix, key=key, about=start.job)
 
 
+def _judge_run(run: Run, index: int, target: Target) -> Judgement:
+    project, judgement = run.project, Judgement()
+    contract = project.settings.workflows.contract[index]
+    for start in list(_starts(project, run.top, target)):
+        if contract.only_on is not None:
+            judgement.findings += filter(None, [_wrong_event(run, contract, start, judgement)])
+        for name in contract.after:
+            judgement.findings += _unmet(run, index, start, name, judgement)
+    return judgement
+
+
 def judge_start(
     project: Project, index: int, target: Target, workflows: list[Workflow], judgement: Judgement
 ) -> None:
-    contract = project.settings.workflows.contract[index]
-    for run in _runs(project, workflows, contract, target):
-        for start in list(_starts(project, run.top, target)):
-            if contract.only_on is not None:
-                judgement.findings += filter(None, [_wrong_event(run, contract, start, judgement)])
-            for name in contract.after:
-                place = project.setting_place("workflows", "contract", index, "after")
-                judgement.findings += _unmet(run, contract, start, name, place, judgement)
+    def matters(job: Job) -> bool:
+        leads_to_it = job is not target and job in jobs_holding(project, job.workflow).get(target, [])
+        return leads_to_it or bool(job.uses or job.node.get("outputs"))
+
+    for event in _events(project, workflows, project.settings.workflows.contract[index], target):
+        # What holds whatever the other jobs do needs no look at their steps.
+        found = _judge_run(Run(event(), matters), index, target)
+        if found.findings or found.problems:
+            found = _judge_run(Run(event(), lambda job: True), index, target)
+        judgement.findings += found.findings
+        judgement.problems += found.problems

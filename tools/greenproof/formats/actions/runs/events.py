@@ -1,6 +1,6 @@
 """What starts a run: an event, its activity type and its ref, as the `github` and `inputs` contexts."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from greenproof.core.finding import Problem
@@ -11,7 +11,7 @@ from greenproof.formats.actions.model import Workflow
 from greenproof.formats.actions.symbolic.evaluate import Scope
 from greenproof.formats.actions.symbolic.logic import Logic
 from greenproof.formats.actions.symbolic.solver import Scenario
-from greenproof.formats.actions.symbolic.values import Partial, Unknown, options_of, value_in
+from greenproof.formats.actions.symbolic.values import Partial, Unknown, value_in
 from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
 
@@ -95,9 +95,6 @@ class Event:
             return words
         return f"{words} {'to' if self.name in PULL_REQUEST_EVENTS else 'of'} the {ref.kind} `{ref.name}`"
 
-    def _of(self, value: Any, function: Callable[[Any], Any]) -> Any:
-        return self.logic.choice((holds, function(option)) for holds, option in options_of(value))
-
     def _inputs(self, trigger: Node | None) -> dict[str, Any]:
         def value(name: str, declared: Node) -> Any:
             if declared.text_at("type") == "boolean":
@@ -119,8 +116,8 @@ class Event:
         if self.name in ("pull_request_target", "workflow_run"):
             return f"refs/heads/{main_branch(self.project)}"
         if self.name == "merge_group":
-            return self._of(self.ref, lambda ref: f"refs/heads/gh-readonly-queue/{ref.name}/pr-1")
-        full = self._of(self.ref, lambda ref: ref.full)
+            return self.logic.apply(lambda ref: f"refs/heads/gh-readonly-queue/{ref.name}/pr-1", self.ref)
+        full = self.logic.apply(lambda ref: ref.full, self.ref)
         if self.name not in _ON_A_PULL_REQUEST:
             return full
         return self.logic.either(self.logic.where(merged, bool), full, "refs/pull/1/merge")
@@ -134,7 +131,7 @@ class Event:
             "repo": logic.either(fork, foreign, repository),
             "ref": Unknown("github.head_ref", never=("",)),
         }
-        base = {"repo": repository, "ref": self._of(self.ref, lambda ref: ref.name)}
+        base = {"repo": repository, "ref": self.logic.apply(lambda ref: ref.name, self.ref)}
         known = {
             "head": Partial(f"{path}.head", head),
             "base": Partial(f"{path}.base", base),
@@ -145,7 +142,7 @@ class Event:
                 )
             ),
             "merged": merged,
-            "state": self._of(self.action, lambda action: "closed" if action == "closed" else "open"),
+            "state": self.logic.apply(lambda action: "closed" if action == "closed" else "open", self.action),
         }
         return Partial(path, known)
 
@@ -168,8 +165,10 @@ class Event:
         github = Partial("github", {"event_name": self.name, "event": payload, "ref": ref})
         github |= {"repository": name, "repository_owner": owner, "repository_id": number}
         github |= {"base_ref": "", "head_ref": "", "workspace": WORKSPACE, "server_url": "https://github.com"}
-        github["ref_name"] = self._of(ref, lambda full: full.split("/", 2)[2])
-        github["ref_type"] = self._of(ref, lambda full: "tag" if full.startswith("refs/tags/") else "branch")
+        github["ref_name"] = self.logic.apply(lambda full: full.split("/", 2)[2], ref)
+        github["ref_type"] = self.logic.apply(
+            lambda full: "tag" if full.startswith("refs/tags/") else "branch", ref
+        )
         github["workflow"] = self.workflow.node.text_at("name") or f".github/workflows/{self.workflow.file}"
         if self.name in _ON_A_PULL_REQUEST:
             pull = payload["pull_request"] = self._pull_request(repository, merged)
@@ -179,7 +178,7 @@ class Event:
         return github
 
     def _add_details(self, payload: Partial, ref: Any, inputs: dict[str, Any]) -> None:
-        name = self._of(self.ref, lambda ref: ref.name)
+        name = self.logic.apply(lambda ref: ref.name, self.ref)
         if self.name in ("push", "workflow_dispatch"):
             payload["ref"] = ref
         if self.name == "push":
@@ -191,7 +190,7 @@ class Event:
         elif self.name == "workflow_dispatch":
             payload["inputs"] = {key: Scope(self.logic, {}).as_text(value) for key, value in inputs.items()}
         elif self.name == "merge_group":
-            payload["merge_group"]["base_ref"] = self._of(self.ref, lambda ref: ref.full)
+            payload["merge_group"]["base_ref"] = self.logic.apply(lambda ref: ref.full, self.ref)
         elif self.name == "workflow_run":
             payload["workflow_run"]["head_branch"] = name
         elif self.name == "release":

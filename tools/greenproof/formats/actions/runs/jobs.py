@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,6 +12,7 @@ from greenproof.formats.actions.matrix import Leg, leg_name, legs_in
 from greenproof.formats.actions.model import Job, Workflow, called_workflow, entry
 from greenproof.formats.actions.runs.events import Event
 from greenproof.formats.actions.runs.needs import needs_context, result_of
+from greenproof.formats.actions.runs.runner import runner_context
 from greenproof.formats.actions.runs.steps import StepRun, Steps
 from greenproof.formats.actions.symbolic.combinations import possible_texts
 from greenproof.formats.actions.symbolic.evaluate import Scope
@@ -22,11 +22,6 @@ from greenproof.formats.actions.symbolic.values import Deferred, Partial, Unknow
 MAX_LEGS = 50_000  # in one run, with called workflows expanded
 _ON_GITHUB = {"ACT": ""}  # which only nektos/act sets
 _EMPTY_INPUTS = {"boolean": False, "number": 0}
-_SYSTEMS = {
-    "Windows": r"windows|(?<![a-z])win(?![a-z])",
-    "macOS": r"macos|darwin|osx|(?<![a-z])mac(?![a-z])",
-    "Linux": r"ubuntu|linux|debian|alpine|fedora|centos|rhel|ubicloud",
-}
 
 
 class Run:
@@ -217,10 +212,7 @@ class LegRun:
     def _play(self) -> int:
         job, run, scope = self.job.job, self.job.call.run, self.scope
         env = Partial("", _ON_GITHUB | self.job.call.env | scope.texts(job.node.get("env")))
-        labels = possible_texts(run.logic, Deferred(str, [scope.read(job.node.get("runs-on"))]))
-        system = run.logic.choice((holds, _system(text.lower(), job)) for holds, text in labels)
-        processor = run.logic.choice((holds, _processor(text.lower())) for holds, text in labels)
-        scope = scope.plus(env=env, runner=Partial("runner", {"os": system, "arch": processor}))
+        scope = scope.plus(env=env, runner=runner_context(scope, job))
         caller = self.job.call.caller
         needs = self.job.needs or (caller.job.needs if caller else [])
         steps = Steps(run.project, scope, [need.result for need in needs], run.goals)
@@ -256,17 +248,3 @@ class LegRun:
         values = self.leg.naming if self.leg else []
         plain = possible_texts(self.scope.logic, Deferred(leg_name, [self.job.name, *values]))
         return plain[0][1].replace(UNKNOWN, "…")
-
-
-def _processor(labels: str) -> Any:
-    if re.search(r"\barm(?:64)?\b|aarch64", labels):
-        return "ARM64"
-    is_hosted = re.fullmatch(r"(?:ubuntu|windows)-(?:latest|[\d.]+)", labels)
-    return "X64" if is_hosted else Unknown("runner.arch", never=("",))
-
-
-def _system(labels: str, job: Job) -> Any:
-    for system, pattern in _SYSTEMS.items():
-        if re.search(pattern, labels):
-            return system
-    return "Linux" if job.node.get("container") else Unknown("runner.os", never=("",))

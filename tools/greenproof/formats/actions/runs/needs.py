@@ -7,10 +7,9 @@ from typing import Any, Protocol
 from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project, once
 from greenproof.formats.actions.footprint import note_file
-from greenproof.formats.actions.model import Job, Step, from_top, local_action
+from greenproof.formats.actions.model import Job, Step, from_top, local_action, scalars
 from greenproof.formats.actions.symbolic.solver import FALSE
 from greenproof.formats.actions.symbolic.values import Choice
-from greenproof.formats.yaml_tree import Node
 
 RESULTS = ("success", "failure", "cancelled", "skipped")
 STATE_A_GATE = "say which results it `accepts` in a `[[workflows.assume]]` table"
@@ -25,14 +24,6 @@ class Needed(Protocol):
     result: Any
 
     def outputs(self, names: set[str] | None) -> dict[str, Any]: ...
-
-
-def scalars(node: Node | None) -> Iterator[str]:
-    if node and isinstance(node.value, str):
-        yield node.value
-    elif node:
-        for inner in node.items or node.entries.values():
-            yield from scalars(inner)
 
 
 def _step_texts(project: Project, steps: list[Step]) -> Iterator[str]:
@@ -75,6 +66,6 @@ def needs_context(project: Project, job: Job, needed: Mapping[str, Needed]) -> d
         return {}
     if READS_RESULTS.search(text):
         text = "\n".join([text, *_step_texts(project, job.steps)])
-    reads_all = re.search(r"\.outputs\b(?!\.[\w-])|\[['\"]outputs", text)
-    wanted = None if reads_all else set(re.findall(r"\boutputs\.([\w-]+)", text.lower()))
+    names = re.findall(r"\.outputs\b(?:(?:\.|\[['\"])([\w-]+))?|\[['\"]outputs", text.lower())
+    wanted = set(names) if all(names) else None
     return {name: {"result": run.result, "outputs": run.outputs(wanted)} for name, run in needed.items()}

@@ -1,4 +1,4 @@
-"""What a job can lead to, and the branch and tag names that a workflow tells apart."""
+"""The branch and tag names that a workflow tells apart."""
 
 import re
 from collections.abc import Iterator
@@ -7,26 +7,16 @@ from greenproof.core.globs import name_matches
 from greenproof.core.project import Project, once
 from greenproof.formats.actions.filters import distinguishing_names, glob_matches, patterns_of
 from greenproof.formats.actions.footprint import main_branch
-from greenproof.formats.actions.model import Action, Job, Step, Workflow, called_workflow, local_action
-from greenproof.formats.actions.runs.needs import scalars
+from greenproof.formats.actions.model import (
+    Action,
+    Workflow,
+    scalars,
+)
+from greenproof.formats.actions.parts import parts_of
 from greenproof.formats.yaml_tree import Node
 
-Part = Workflow | Job | Step | Action
 _FILTERS = ("branches", "branches-ignore", "tags", "tags-ignore")
 _ABOUT_A_REF = re.compile(r"\bref\b|ref_name|base_ref|head_branch|tag_name", re.IGNORECASE)
-
-
-@once
-def parts_of(project: Project, part: Part) -> frozenset[Part]:
-    """Itself, and every workflow, job, action and step below it."""
-    below: list[Part | None]
-    if isinstance(part, Workflow):
-        below = [*part.jobs.values()]
-    elif isinstance(part, Step):
-        below = [local_action(project, part)]
-    else:
-        below = [*part.steps, called_workflow(project, part) if isinstance(part, Job) else None]
-    return frozenset([part]).union(*(parts_of(project, inner) for inner in below if inner))
 
 
 def _fragments(node: Node) -> Iterator[str]:
@@ -47,7 +37,8 @@ def _constants(node: Node) -> Iterator[str]:
             yield from _constants(inner)
 
 
-def ref_names(project: Project, workflow: Workflow, more_patterns: list[str]) -> list[str]:
+@once
+def ref_names(project: Project, workflow: Workflow, more_patterns: tuple[str, ...]) -> list[str]:
     """A name for each way in which the filters, the conditions and the given patterns can all treat one."""
     files = sorted(
         (p.node for p in parts_of(project, workflow) if isinstance(p, Workflow | Action)),

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import functools
-import os
 import posixpath
 import re
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from greenproof.core import locate
 from greenproof.core.finding import Problem
 from greenproof.core.project import Project
 from greenproof.formats.actions.expressions.syntax import embedded, parse_expression
 from greenproof.formats.actions.expressions.values import UNKNOWN, to_text
-from greenproof.formats.actions.footprint import footprint, note_file
-from greenproof.formats.actions.model import Action, Job, Step
+from greenproof.formats.actions.footprint import note_reads
+from greenproof.formats.actions.model import Action, Step
 from greenproof.formats.actions.runs.endings import Ending, ending_of, masked_on_purpose
+from greenproof.formats.actions.runs.monorepo import is_elsewhere, project_folder
 from greenproof.formats.actions.runs.needs import reads_results
+from greenproof.formats.actions.runs.runner import may_be_windows
 from greenproof.formats.actions.symbolic.combinations import MAX_COMBINATIONS, Combinations
 from greenproof.formats.actions.symbolic.evaluate import Scope, located
 from greenproof.formats.actions.symbolic.values import options_of, varies
@@ -30,8 +30,10 @@ if TYPE_CHECKING:
     from greenproof.formats.shell.results import Command, Exit, Failure, Outcome
 
 MAX_SWITCHES = 6  # with more values that vary, a script that is not a gate gets them all as unknown text
-_FROM_GITHUB = ("event_name", "ref", "ref_name", "ref_type", "base_ref", "head_ref", "actor", "repository")
-_ONLY_IN_BASH = r"\b(?:sudo|apt|export|source|then|done)\b|\bset [-+]|\$\{?GITHUB_|\\\n|\.sh\b|\bbin/"
+_FROM_GITHUB = {
+    f"GITHUB_{key.upper()}": key
+    for key in ("event_name", "ref", "ref_name", "ref_type", "base_ref", "head_ref", "actor", "repository")
+}
 
 
 def holds_results(scope: Scope, value: Any) -> bool:
@@ -46,38 +48,13 @@ def _plain(value: Any) -> str | None:
 def _environment(scope: Scope, script: str) -> dict[str, Any]:
     """A variable that differs between runs is split on only if the script has a visible use for it."""
     github = scope.contexts["github"]
-    words = set(re.findall(r"\w+", script))
-    env = {f"GITHUB_{key.upper()}": github.get(key, UNKNOWN) for key in _FROM_GITHUB}
+    env = {name: github.get(key, UNKNOWN) for name, key in _FROM_GITHUB.items()}
     env |= {"RUNNER_OS": scope.contexts["runner"].get("os", UNKNOWN), **scope.contexts["env"]}
-    return {
-        name: value
-        if not varies(value) or name in words or name.startswith("PYTEST_") or holds_results(scope, value)
-        else UNKNOWN
-        for name, value in env.items()
+    varying = [name for name, value in env.items() if varies(value) and not name.startswith("PYTEST_")]
+    words = set(re.findall(r"\w+", script))
+    return env | {
+        name: UNKNOWN for name in varying if name not in words and not holds_results(scope, env[name])
     }
-
-
-def is_elsewhere(project: Project, command: Command) -> bool:
-    """Whether it is about another project of a monorepo: one beside this, or one above with settings."""
-    own = os.path.relpath(project.root, project.top).replace(os.sep, "/")
-    if own == "." or command.cwd is None or f"{command.cwd}/".startswith(f"{own}/"):
-        return False
-    words = (word.rpartition("=")[2] for argv in (*command.wrappers, command.argv) for word in argv)
-    if any(
-        f"{posixpath.normpath(posixpath.join(command.cwd, word))}/".startswith(f"{own}/") for word in words
-    ):
-        return False
-    if command.cwd and not own.startswith(f"{command.cwd}/"):
-        return True
-    for name in (locate.SETTINGS_FILE, locate.PYPROJECT):
-        note_file(project, posixpath.join(command.cwd, name))
-    return bool(locate.settings_files(str(project.top / command.cwd)))
-
-
-def _may_be_windows(step: Step) -> bool:
-    """For a runner whose labels name no system. Any script that only bash can run settles it."""
-    scripts = (other.run or "" for other in step.owner.steps if not other.run_setting("shell"))
-    return isinstance(step.owner, Job) and not re.search(_ONLY_IN_BASH, "\n".join(scripts))
 
 
 class ScriptRun:
@@ -94,10 +71,8 @@ class ScriptRun:
             fills = {inner.strip(): scope.evaluate(parse_expression(inner)) for inner in embedded(text)}
         env = _environment(scope, text)
         if isinstance(step.owner, Action):
-            folder = posixpath.dirname(
-                os.path.relpath(project.root / step.node.path, project.top).replace(os.sep, "/")
-            )
-            env["GITHUB_ACTION_PATH"] = fills["github.action_path"] = f"{WORKSPACE}/{folder}"
+            file = posixpath.normpath(posixpath.join(WORKSPACE, project_folder(project), step.node.path))
+            env["GITHUB_ACTION_PATH"] = fills["github.action_path"] = posixpath.dirname(file)
         setting = [scope.text(step.run_setting(key)) for key in ("shell", "working-directory")]
         given = Combinations(scope.logic, [fills, env, setting])
         self.is_told_results = any(choice.result_of for choice in given.choices)
@@ -111,6 +86,8 @@ class ScriptRun:
 
     def _ending(self, given: Combinations) -> Any:
         logic = given.logic
+        if not given.choices:
+            return logic.pick(self.endings(given.blurred()))
         if given.are_at_most(MAX_COMBINATIONS) or len(given.choices) == 1:
             possible = logic.choice((holds, tuple(self.endings(plain))) for holds, plain in given.each())
             return logic.choice((holds, logic.pick(endings)) for holds, endings in options_of(possible))
@@ -142,18 +119,19 @@ class ScriptRun:
             fill=lambda inner: given(filled.get(inner.strip(), UNKNOWN)),
         )
         outcome = follow(goals=self.goals)
-        places = {
-            g: {is_elsewhere(self.project, c) for c in outcome.commands if c.matches(g)} for g in self.goals
-        }
-        goals = tuple(goal for goal in self.goals if places[goal] != {True})
+        goals = tuple(goal for goal in self.goals if not self._is_only_elsewhere(outcome, goal))
         if any(how.command.loop for end in outcome.exits if end.ok for how in end.failed.values()):
             goals += (ANY_TEST,)  # which marks the commands that are run again
         if goals != self.goals:
             outcome = follow(goals=goals)
         if UNKNOWN in variables["RUNNER_OS"] and not shell and any(end.passed for end in outcome.exits):
             outcome = self._on_any_system(outcome, follow(goals=goals, windows=True))
-        footprint(self.project).reads |= outcome.reads
+        note_reads(self.project, outcome.reads)
         return outcome
+
+    def _is_only_elsewhere(self, outcome: Outcome, goal: str) -> bool:
+        commands = (c for c in outcome.commands if project_folder(self.project) and c.matches(goal))
+        return {is_elsewhere(self.project, command) for command in commands} == {True}
 
     def _on_any_system(self, usual: Outcome, windows: Outcome) -> Outcome:
         """Adds, in doubt, the failures that only Windows would lose."""
@@ -164,7 +142,7 @@ class ScriptRun:
             for end in windows.exits
             if end.ok and not end.doubt and any(f.cause == LOSSES["windows"][0] for f in end.failed.values())
         ]
-        return structs.replace(usual, exits=usual.exits + lost) if _may_be_windows(self.step) else usual
+        return structs.replace(usual, exits=usual.exits + lost) if may_be_windows(self.step) else usual
 
     def _ending_of(self, outcome: Outcome, end: Exit) -> Ending:
         ending = ending_of(self.project, outcome, end, keeps_outputs=bool(self.step.id))

@@ -11,7 +11,7 @@ from greenproof.core.globs import name_matches
 from greenproof.core.project import Project
 from greenproof.core.settings.workflows import Assumption
 from greenproof.formats.actions.expressions.values import UNKNOWN
-from greenproof.formats.actions.model import LOCAL, Action, Step, listed, local_action
+from greenproof.formats.actions.model import LOCAL, Action, Step, listed, local_action, scalars
 from greenproof.formats.actions.runs.endings import Ending, Pairs
 from greenproof.formats.actions.runs.gate_actions import (
     GATE_ACTIONS,
@@ -20,7 +20,7 @@ from greenproof.formats.actions.runs.gate_actions import (
     can_judge,
     is_failing_python,
 )
-from greenproof.formats.actions.runs.needs import STATE_A_GATE, reads_results, scalars
+from greenproof.formats.actions.runs.needs import STATE_A_GATE, reads_results
 from greenproof.formats.actions.runs.scripts import ScriptRun, holds_results
 from greenproof.formats.actions.symbolic.evaluate import Scope
 from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
@@ -46,10 +46,7 @@ class StepRun:
     def __init__(self, step: Step, reached: int, parent: "StepRun | None") -> None:
         self.step, self.reached, self.parent = step, reached, parent
         self.ok = TRUE  # if it is reached, and before `continue-on-error`
-        self.nest: list[StepRun] = [
-            self,
-            *(parent.nest if parent else []),
-        ]  # and the steps that use its action
+        self.nest: list[StepRun] = [self, *(parent.nest if parent else [])]  # and the steps that lead to it
         self.beside: set[StepRun] = set()  # earlier steps that may still be running
         self.cancelled_by: Step | None = None
         self.tolerated = FALSE
@@ -68,6 +65,13 @@ def _may_export(run: StepRun) -> bool:
     if run.script:
         return any(end.unread or end.doubt or "*" in dict(end.env) for end in run.script.exits)
     return bool(run.step.uses) and not re.match(r"actions/(?!github-script)", run.step.action)
+
+
+def _may_fail(scope: Scope, step: Step) -> int:
+    allowed = scope.truth(scope.read(step.node.get("continue-on-error")))
+    if step.action not in _RETRY_ACTIONS:
+        return allowed
+    return scope.logic.any(allowed, scope.test("==", scope.text(step.input("continue_on_error")), "true"))
 
 
 def _runs_beside(earlier: Step, later: Step) -> bool:
@@ -91,17 +95,15 @@ class Steps:
             status = {"success": healthy, "failure": -healthy, "cancelled": FALSE}
             job = Partial("job", {"status": logic.either(healthy, "success", "failure")})
             here = scope.plus(status, job=job, steps=dict(done), env=self.env.plus(inherited))
-            here = here.plus(env=here.contexts["env"].plus(here.texts(step.node.get("env"))))
+            if own := step.node.get("env"):
+                here = here.plus(env=here.contexts["env"].plus(here.texts(own)))
             starts = here.allows(step.node.get("if"))
             run = StepRun(step, logic.all(starts, parent.reached if parent else TRUE), parent)
             self.runs.append(run)
             outputs = self._perform(here, run)
             if not self.env.rest and _may_export(run):
                 self.env = Partial("env", self.env)
-            run.tolerated = here.truth(here.read(step.node.get("continue-on-error")))
-            if step.action in _RETRY_ACTIONS:
-                ignores = here.test("==", here.text(step.input("continue_on_error")), "true")
-                run.tolerated = logic.any(run.tolerated, ignores)
+            run.tolerated = _may_fail(here, step)
             fails = logic.all(starts, -run.ok)
             run.beside, unfinished[run] = set(unfinished), logic.all(fails, -run.tolerated)
             if step.id:
@@ -200,6 +202,8 @@ class Steps:
             if fact.command in run.proves:
                 self._apply(run, fact, run.proves[fact.command])
         self._export(run, endings)
+        if not run.step.id:
+            return {}
         name, unknown = f"steps.{run.step.id}.outputs", dict[str, Unknown]()
         return logic.choice((holds, _written(name, ending.outputs, unknown)) for holds, ending in endings)
 
@@ -242,7 +246,8 @@ class Steps:
 
     def _action(self, scope: Scope, run: StepRun) -> None:
         logic, step = self.logic, run.step
-        inputs = {key.lower(): value for key, value in scope.texts(step.node.get("with")).items()}
+        given = step.node.get("with") if self.results or step.action in GATE_ACTIONS else None
+        inputs = {key.lower(): value for key, value in scope.texts(given).items()}
         unread = Problem(f"what {step.action} does cannot be read", step.place)
         script = "".join(scalars(step.input("script")))
         run.sees_results |= bool(self.results) and holds_results(scope, [inputs, dict(scope.contexts["env"])])

@@ -97,9 +97,9 @@ class Scope:
         return {key: self.text(node) for key, node in (mapping.entries if mapping else {}).items()}
 
     def as_text(self, value: Any) -> Any:
-        if isinstance(value, Choice) and value.result_of:
+        if isinstance(value, str) or (isinstance(value, Choice) and value.result_of):
             return value
-        return self._each(lambda v: v if isinstance(v, Unknown | Deferred) else to_text(v), value)
+        return self.logic.apply(lambda v: v if isinstance(v, Unknown | Deferred) else to_text(v), value)
 
     def allows(self, condition: Node | None) -> int:
         """The statement that an `if` holds."""
@@ -121,6 +121,9 @@ class Scope:
         return self.truth(self.evaluate(tree))
 
     def truth(self, value: Any) -> int:
+        if value is None:
+            return FALSE
+
         def of(option: Any) -> int:
             if isinstance(option, Unknown):
                 return -unknowns.equals(self.logic, option, "")
@@ -150,7 +153,7 @@ class Scope:
             return logic.boolean(self.status.get(op, TRUE))
         args = [self.evaluate(arg) for arg in tree.args]
         if op in ("index", "*"):
-            return self._each(self.index if op == "index" else self._star, *args)
+            return self.logic.apply(self.index if op == "index" else self._star, *args)
         if op in CONVERSIONS:
             return self.convert(op, args)
         if op in STATUS_FUNCTIONS:
@@ -163,13 +166,6 @@ class Scope:
 
     def _named(self, name: str, value: Any = MISSING) -> Any:
         return self.logic.memo.setdefault(name, Unknown(name)) if value is MISSING else value
-
-    def _each(self, function: Callable[..., Any], *args: Any) -> Any:
-        if not any(isinstance(arg, Choice) for arg in args):
-            return function(*args)
-        cases = (zip(*case, strict=True) for case in itertools.product(*map(options_of, args)))
-        possible = ((self.logic.all(*statements), values) for statements, values in cases)
-        return self.logic.choice((holds, function(*values)) for holds, values in possible if holds != FALSE)
 
     def _operand(self, tree: Expr) -> Any:
         options, reached = [], TRUE
@@ -198,7 +194,7 @@ class Scope:
             return self.logic.memo.setdefault(_identity((holder, key)), Unknown(name))
         if isinstance(holder, _Filtered):
             found = (
-                self._each(self.index, item, key) if is_symbolic(item) else member(item, key)
+                self.logic.apply(self.index, item, key) if is_symbolic(item) else member(item, key)
                 for item in holder
             )
             return _Filtered(item for item in found if item is not MISSING)
@@ -216,7 +212,7 @@ class Scope:
 
     def convert(self, op: str, args: list[Any]) -> Any:
         if op == "fromjson":
-            return self._each(self._from_json, args[0])
+            return self.logic.apply(self._from_json, args[0])
         return Deferred(CONVERSIONS[op], args) if varies(args) else CONVERSIONS[op](*args)
 
     def _from_json(self, text: Any) -> Any:

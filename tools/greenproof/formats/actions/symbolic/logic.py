@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from greenproof.core.finding import Problem
@@ -53,6 +53,9 @@ class Logic(Circuit):
 
     def choice(self, options: Iterable[tuple[int, Any]]) -> Any:
         """A plain value when only one is possible. The statements must exclude each other and cover all."""
+        options = list(options)
+        if len(options) == 1 and options[0][0] == TRUE:
+            return options[0][1]
         merged: dict[object, tuple[list[int], Any]] = {}
         for outer, value in options:
             for inner, option in options_of(value):
@@ -62,7 +65,17 @@ class Logic(Circuit):
         flat = [(self.any(*statements), option) for statements, option in merged.values()]
         return Choice(flat) if flat[1:] else flat[0][1] if flat else None
 
+    def apply(self, function: Callable[..., Any], *args: Any) -> Any:
+        """The function of each combination of the arguments' options."""
+        if not any(isinstance(arg, Choice) for arg in args):
+            return function(*args)
+        cases = (zip(*case, strict=True) for case in product(*map(options_of, args)))
+        possible = ((self.all(*statements), values) for statements, values in cases)
+        return self.choice((holds, function(*values)) for holds, values in possible if holds != FALSE)
+
     def either(self, statement: int, then: Any, otherwise: Any) -> Any:
+        if statement in (TRUE, FALSE):
+            return then if statement == TRUE else otherwise
         return self.choice([(statement, then), (-statement, otherwise)])
 
     def pick(self, values: Sequence[Any]) -> Any:

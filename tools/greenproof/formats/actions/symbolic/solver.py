@@ -6,6 +6,7 @@ conflict. It only ever guesses that an input is false, so no input of an answer 
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import neg
 
 TRUE, FALSE = 1, -1
 MAX_STEPS = 5_000_000  # assignments for one question
@@ -25,11 +26,12 @@ class Circuit:
         return len(self.gates) - 1
 
     def all(self, *statements: int) -> int:
-        parts = set(statements) - {TRUE}
-        if FALSE in parts or any(-part in parts for part in parts):
-            return FALSE
+        parts = set(statements)
+        parts.discard(TRUE)
         if len(parts) < 2:
             return parts.pop() if parts else TRUE
+        if FALSE in parts or not parts.isdisjoint(map(neg, parts)):
+            return FALSE
         gate = tuple(sorted(parts))
         if gate not in self._numbers:
             self._numbers[gate] = len(self.gates)
@@ -37,7 +39,7 @@ class Circuit:
         return self._numbers[gate]
 
     def any(self, *statements: int) -> int:
-        return -self.all(*(-statement for statement in statements))
+        return -self.all(*map(neg, statements))
 
 
 class Scenario:

@@ -58,6 +58,8 @@ def is_symbolic(value: Any) -> bool:
 
 def varies(value: Any) -> bool:
     """Whether it, or anything in it, is symbolic."""
+    if type(value) is str:
+        return False
     if isinstance(value, (list, tuple, dict)) and not isinstance(value, Partial):
         return any(map(varies, value.values() if isinstance(value, dict) else value))
     return is_symbolic(value)

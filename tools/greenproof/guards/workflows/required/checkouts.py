@@ -5,9 +5,8 @@ import re
 from greenproof.core.finding import Place
 from greenproof.core.project import Project
 from greenproof.formats.actions.footprint import repository_name
-from greenproof.formats.actions.model import Step
+from greenproof.formats.actions.model import Step, scalars
 from greenproof.formats.actions.runs.jobs import LegRun
-from greenproof.formats.actions.runs.needs import scalars
 from greenproof.formats.yaml_tree import Node
 
 _MOVES = re.compile(r"\bgit (?:-\S+ \S+ )*(?:fetch|pull|checkout|merge|switch|reset)\b")

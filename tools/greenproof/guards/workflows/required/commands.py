@@ -7,7 +7,7 @@ from typing import NamedTuple
 from greenproof.core.finding import Finding, Judgement, Place, Problem
 from greenproof.core.settings.workflows import RequiredCheck
 from greenproof.formats.actions.runs.jobs import JobRun, LegRun
-from greenproof.formats.actions.runs.scripts import is_elsewhere
+from greenproof.formats.actions.runs.monorepo import is_elsewhere
 from greenproof.formats.actions.runs.steps import StepRun, assumptions_about, promises
 from greenproof.formats.actions.symbolic.solver import FALSE
 from greenproof.formats.actions.symbolic.values import value_in

@@ -1,4 +1,4 @@
-"""`[[workflows.required]]`: the check arrives, from one job, and cannot pass for the wrong reason."""
+"""Judging one required check, on each branch and event that it must hold for."""
 
 from msgspec import structs
 

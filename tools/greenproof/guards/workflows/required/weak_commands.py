@@ -1,13 +1,14 @@
 """For a command that the workflow is sure to run: what may still keep it from proving anything."""
 
 import itertools
-import os
+import posixpath
 import shlex
 from collections.abc import Iterator
 
 from greenproof.core.finding import Finding, Judgement, Place
 from greenproof.core.project import Project
 from greenproof.formats.actions.footprint import note_file
+from greenproof.formats.actions.runs.monorepo import project_folder
 from greenproof.formats.actions.runs.scripts import ScriptRun
 from greenproof.formats.pytest_config import CONFIG_FILES, pytest_config
 from greenproof.formats.shell.matching import hollow
@@ -25,12 +26,12 @@ def _open_argument(command: Command) -> str:
 
 def _hollow_option(project: Project, command: Command, goal: str) -> str:
     """The one in the project's `addopts`, if the command is pytest and reads them."""
-    own = os.path.relpath(project.root, project.top).replace(os.sep, "/")
+    own = project_folder(project)
     overrides = any(word.startswith(("-c", "-o", "--config", "--override")) for word in command.argv)
-    if command.program != "pytest" or overrides or command.cwd != ("" if own == "." else own):
+    if command.program != "pytest" or overrides or command.cwd != own:
         return ""
     for name in CONFIG_FILES:
-        note_file(project, f"{own}/{name}")
+        note_file(project, posixpath.join(own, name))
     return hollow(goal, [command.argv], shlex.join(pytest_config(project).words("addopts")))
 
 

@@ -162,3 +162,11 @@ def test_a_workflow(repo):
     settings = CONTRACT.replace('job = "ship"\n', f"only-on = [{TAGS}]")
     assert judged(repo, workflow({"push": {"tags": ["v*"]}}, a=job()), settings)[0] == "pass"
     assert judged(repo, workflow("push", a=job()))[0] == WRONG
+
+
+def test_a_job_can_set_an_output_and_then_fail(repo):
+    build = job(
+        step('echo "go=yes" >> "$GITHUB_OUTPUT"', id="s"), "make", outputs={"go": "${{ steps.s.outputs.go }}"}
+    )
+    ship = job("./ship", needs="build", when="always() && needs.build.outputs['go'] == 'yes'")
+    assert judged(repo, workflow(build=build, ship=ship), f'{CONTRACT}after = ["build"]\n')[0] == SOON
