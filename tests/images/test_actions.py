@@ -147,7 +147,6 @@ CASES = {
     "named by the build, or by compose": (
         workflow(
             steps(
-                "docker build --iidfile id . && docker run $(cat id)",
                 builder(tags="${{ steps.meta.outputs.tags }}"),
                 "docker run r.example/a:${{ steps.meta.outputs.version }}",
                 "docker run $(docker compose config --images db)",

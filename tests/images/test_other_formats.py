@@ -267,6 +267,14 @@ def test_manifests(repo, files, expected):
             "limit of 200",
         ),
         ("pod.yaml", "apiVersion: v1\nkind: Pod\nspec: {containers: [{image: x}", "invalid YAML"),
+        pytest.param("Dockerfile", b"#" * 1_000_001, "limit of 1,000,000", id="long Dockerfile"),
+        pytest.param(
+            ".gitlab-ci.yml",
+            f"workflow: {{rules: &r {[{'variables': {'A': n}} for n in range(80)]}}}\n"
+            "j: {image: x, rules: *r}",
+            "limit of 5,000",
+            id="rules",
+        ),
         ("pod.yaml", POD.encode("utf-16"), "not UTF-8"),
         ("pod.json", "// note\n" + json.dumps(JSON_POD), "pod.json:"),
         ("pod.json", json.dumps(JSON_POD)[:-1], "pod.json:"),

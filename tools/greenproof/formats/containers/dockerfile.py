@@ -1,5 +1,6 @@
 """The images that a Dockerfile pulls, as BuildKit reads it."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from greenproof.formats.containers.variables import expand_or_unknown
 from greenproof.formats.traced import Traced
 
+MAX_CHARACTERS = 1_000_000
 _DIRECTIVE = re.compile(r"#[ \t]*(syntax|escape|check)[ \t]*=[ \t]*(\S.*?)\s*", re.IGNORECASE)
 _WORD = re.compile(r"""<<-?[ \t]+["']?[A-Za-z_]\w*["']?(?!\S)|(?:\\.|"(?:\\.|[^"\\])*+"|'[^']*+'|\S)++""")
 _HEREDOC = re.compile(r"\d*<<(-?)[ \t]*([^<]+)")
@@ -45,13 +47,13 @@ def starts_like_dockerfile(data: bytes) -> bool:
     return re.match(rb"(?:\xef\xbb\xbf)?(?:\s|#.*)*+(?:FROM|ARG) ", data) is not None
 
 
-def _lines(source: Traced) -> list[Traced]:
-    return [source.cut(*line.span(1)) for line in re.finditer(r"([^\r\n]*)(?:\r\n?|\n|\Z)", source.text)]
+def _lines(source: Traced) -> Iterator[Traced]:
+    return (source.cut(*line.span(1)) for line in re.finditer(r"([^\r\n]*)(?:\r\n?|\n|\Z)", source.text))
 
 
-def _directives(lines: list[Traced]) -> dict[str, Traced]:
+def _directives(source: Traced) -> dict[str, Traced]:
     found = {}
-    for line in lines[1:] if lines[0].text.startswith("#!") else lines:
+    for line in itertools.islice(_lines(source), int(source.text.startswith("#!")), None):
         if not (match := _DIRECTIVE.fullmatch(line.text)):
             break
         found[match[1].lower()] = line.cut(*match.span(2))
@@ -79,10 +81,11 @@ def _skip_heredocs(line: Traced, words: list[str], lines: Iterator[Traced]) -> N
 
 def parse_dockerfile(source: Traced) -> Dockerfile:
     """Keeps the instructions that can name an image. Raises BadDockerfile."""
-    all_lines = _lines(source)
-    directives = _directives(all_lines)
+    if len(source.text) > MAX_CHARACTERS:
+        raise BadDockerfile(f"is longer than the limit of {MAX_CHARACTERS:,} characters", source.cut(0, 1))
+    directives = _directives(source)
     escape = "`" if directives.get("escape", Traced()).text == "`" else "\\"
-    instructions, lines = [], iter(all_lines)
+    instructions, lines = [], _lines(source)
     for first in lines:
         if _is_skipped(first):
             continue

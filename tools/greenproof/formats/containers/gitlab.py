@@ -1,6 +1,7 @@
 """A GitLab pipeline's jobs, after local includes, `extends`, `!reference` and variables."""
 
 import itertools
+import math
 import re
 from collections.abc import Iterator
 
@@ -18,6 +19,7 @@ from greenproof.formats.yaml_tree import Node, load_yaml
 MAX_DEPTH = 11  # of `extends` and of `!reference`
 MAX_INCLUDES = 150
 MAX_MATRIX = 200
+MAX_WAYS = 5_000  # in which one job can run
 MAX_LOOKUPS = 50  # variables that one value is made of
 _STAGES = ("build", "test", "deploy")
 _NOT_JOBS = {"default", "include", "stages", "variables", "workflow", "image", "services", "cache", "spec"}
@@ -191,12 +193,12 @@ class Pipeline:
         if len(legs) > MAX_MATRIX:
             raise Unjudged(f"the matrix is larger than GitLab's limit of {MAX_MATRIX}", rows[0].place)
         shared, own = self._table(self.documents), self._table(layers)
-        ways = itertools.product(
-            self._by_rules(self._layers("workflow")), legs or [{}], self._by_rules(layers)
-        )
-        return [
-            shared | by_workflow | own | leg | by_rule | self._inherited for by_workflow, leg, by_rule in ways
-        ]
+        options = (self._by_rules(self._layers("workflow")), legs or [{}], self._by_rules(layers))
+        if math.prod(map(len, options)) > MAX_WAYS:
+            cause = f"rules and matrix give `{job}` more sets of variables than the limit of {MAX_WAYS:,}"
+            raise Unjudged(cause, (layers or self.documents)[-1].place)
+        ways = itertools.product(*options)
+        return [shared | first | own | leg | last | self._inherited for first, leg, last in ways]
 
     def setting(self, job: str, key: str) -> list[Node]:
         """The entries of the job's own value, or of the default."""

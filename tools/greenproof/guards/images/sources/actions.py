@@ -35,7 +35,7 @@ def possible_texts(
     return possible(project, template, job, step)
 
 
-def is_anothers(project: Project, job: Job) -> bool:
+def is_for_another_project(project: Project, job: Job) -> bool:
     """In a monorepo, a job that works only in other projects' folders is theirs to judge."""
     folders = {node.text or "" for step in job.steps if (node := step.run_setting("working-directory"))}
     owners = {settings_root(str(project.top / folder)) for folder in folders if "${{" not in folder}
@@ -180,7 +180,12 @@ def find(project: Project, found: Found) -> None:
         with found.reading():
             if not problem.place or _MAY_NAME_IMAGES.search(project.data(problem.place.path)):
                 found.problems.append(problem)
-    jobs = [job for workflow in workflows for job in workflow.jobs.values() if not is_anothers(project, job)]
+    jobs = [
+        job
+        for workflow in workflows
+        for job in workflow.jobs.values()
+        if not is_for_another_project(project, job)
+    ]
     _add_jobs(project, found, jobs)
     steps = [run.step for run in all_steps(project) if run.step.uses]
     used = {action.path: action for step in steps if (action := action_of(project, step))}

@@ -12,7 +12,6 @@ from greenproof.core.project import Project
 from greenproof.formats.containers.docker_cli import PROGRAMS, Argument, DockerCall, parse_docker
 from greenproof.formats.containers.reference import digest_fault, split_reference
 from greenproof.formats.shell.results import Command, Word
-from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.traced import Traced, offset_at
 from greenproof.guards.images.found import IMAGE_CONTEXT, Build, Found, Use, local_name
 
@@ -61,7 +60,7 @@ def _marked(word: Word) -> Word:
     """Some unknown words are shown by their origin, such as the file that they are read from."""
     if word.known or _GAP.search(word.text) or word.text.startswith("-"):
         return word
-    return replace(word, text=f"$({word.text.removeprefix(WORKSPACE + '/')})", start=-1)
+    return replace(word, text=f"$({word.text})", start=-1)
 
 
 def _docker_part(command: Command) -> Command | None:
@@ -180,14 +179,9 @@ class JobImages:
         contexts = assignments(texts(call.values("--build-context")))
         self.add_contexts(contexts, command.place, f"`{command.program} build`")
         self.add_caches(texts(call.values("--cache-from")))
-        tags = [text.text for text in texts(call.values("-t", "--tag"))]
-        tags += [
-            f"$({posixpath.join(command.cwd or '', id_file.text)})"
-            for id_file in texts(call.values("--iidfile"))
-        ]
         self.add_build(
             Build(
-                tuple(tags),
+                tuple(text.text for text in texts(call.values("-t", "--tag"))),
                 self.path_from_top(command.cwd, files[0]) if files and command.cwd is not None else None,
                 assignments(texts(call.values("--build-arg"))),
                 tuple(contexts),

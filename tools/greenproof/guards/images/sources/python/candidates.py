@@ -17,7 +17,7 @@ _CALL_SIGNS = {
 # Other SDKs have these too, so they count only beside the word "docker".
 _COMMON_CALLS = (b"services.create(", b".api.pull(", b".create_container(")
 _TAGGED_CONSTANT = re.compile(
-    rb"""IMAGE\w*\s*(?::[^=\n]*)?=(?:.|\n(?=[\s"'])){0,300}?["'][\w./{}-]*[:@][\w{%"']"""
+    rb"""IMAGE\w{0,60}+\s*(?::[^=\n]{0,200}+)?=(?:.|\n(?=[\s"'])){0,300}?["'][\w./{}-]*[:@][\w{%"']"""
 )
 VERSION_TAG = re.compile(r":\d+[.-]\w")  # unlike a port
 

@@ -9,10 +9,10 @@ from greenproof.guards.images.sources.gitlab import pipeline_files
 
 def _in_workflows(project: Project, name: str) -> Iterator[Traced]:
     from greenproof.formats.steps import all_steps
-    from greenproof.guards.images.sources.actions import is_anothers, possible_texts
+    from greenproof.guards.images.sources.actions import is_for_another_project, possible_texts
     from greenproof.guards.images.sources.commands import traced_word
 
-    for run in (run for run in all_steps(project) if not is_anothers(project, run.job)):
+    for run in (run for run in all_steps(project) if not is_for_another_project(project, run.job)):
         holders = (run.step.node, run.job.node, run.workflow.node)
         declared = next(filter(None, (holder.get("env", name) for holder in holders)), None)
         texts = possible_texts(project, scalar(project, declared), run.job, run.step)
