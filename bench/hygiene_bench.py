@@ -49,13 +49,13 @@ def time_checks(scratch: Path, files: int) -> None:
         Command(check, banning),
     ]
     names = ("warm", "with three bans, cold", "with three bans, warm")
-    for name, timing in zip(names, side_by_side(*others), strict=True):
+    for name, timing in zip(names, side_by_side(*others, rounds=3), strict=True):
         row(f"hygiene, {files} files, {name}", timing)
     for peer, line in PEERS.items():
         if files > 200 and peer != "ruff":
             continue  # they take minutes
         if shutil.which(peer, path=ENV["PATH"]):
-            ours, theirs = side_by_side(cold, Command(line, plain), rounds=3)
+            ours, theirs = side_by_side(cold, Command(line, plain), rounds=2)
             row(f"hygiene, {files} files, cold", ours, peer, theirs)
         else:
             print(f"not measured: {peer} is not on PATH")
@@ -67,7 +67,7 @@ def time_fixtures(root: Path) -> None:
         "import pytest\n@pytest.mark.parametrize('n', range(2000))\ndef test_a(n): ..."
     )
     ours, bare = side_by_side(
-        *(Command(f"pytest -q {x}", root) for x in ("-p greenproof.plugin.fixtures", ""))
+        *(Command(f"pytest -q {x}", root) for x in ("-p greenproof.plugin.fixtures", "")), rounds=3
     )
     row("2,000 empty tests with the fixtures", ours, "without", bare)
 

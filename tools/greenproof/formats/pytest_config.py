@@ -36,8 +36,9 @@ class Naming(Struct, frozen=True):
 
 
 def is_named(name: str, patterns: tuple[str, ...]) -> bool:
-    globs = (pattern for pattern in patterns if not pattern.isidentifier())
-    return name.startswith(patterns) or any(fnmatch.fnmatchcase(name, glob) for glob in globs)
+    if name.startswith(patterns):
+        return True
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns if not pattern.isidentifier())
 
 
 class PytestConfig(Struct, dict=True):

@@ -35,6 +35,7 @@ def _read_file(sources: Sources, path: str, data: bytes, role: Role, naming: Nam
         file = SuiteFile(sources, path, data, role, naming)
         facts = tuple(import_module(f"{__package__}.{area}.reader").read(file) for area in AREAS)
         outline = file.outline()
+        file.close()
     except RecursionError:
         raise Unjudged("is nested too deeply", Place(path)) from None
     return outline, {module: _checksum(sources, module) for module in file.constants.consulted}, facts

@@ -58,7 +58,6 @@ class Scope:
         self.name = "" if isinstance(node, ast.Module) else node.name
         self.decorators = [] if isinstance(node, ast.Module) else node.decorator_list
         self.is_function = isinstance(node, Function)
-        self.is_fixture = any("fixture" in last_name(d).removeprefix("usefixtures") for d in self.decorators)
         self.title: str = f"{parent.title}::{self.name}" if parent and parent.parent else self.name
         self.children: list[Scope] = []
         self.parameters: list[str] = []
@@ -82,6 +81,11 @@ class Scope:
             ]
             self.bindings = {name: [None] for name in self.parameters}
         self._walk([*self.decorators, *node.body])
+
+    @property
+    def is_fixture(self) -> bool:
+        names = map(last_name, self.decorators)
+        return bool(self.decorators) and any("fixture" in name and name != "usefixtures" for name in names)
 
     def _bind(self, name: str, value: "str | ast.expr | Scope | None" = None) -> None:
         self.bindings.setdefault(name, []).append(value)

@@ -1,6 +1,8 @@
 """The tests that pytest would collect from a file, worked out from its source."""
 
 import ast
+import bisect
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -36,6 +38,8 @@ def _base_nodes(cls: Scope) -> list[ast.expr]:
 
 def _has_only_marks(definition: Scope) -> bool:
     """Any other decorator may put something in its place that pytest does not collect."""
+    if not definition.decorators:
+        return True
     names = (min(definition.meanings(callee(d)), default="") for d in definition.decorators)
     return all(name.startswith(("pytest.mark.", "unittest.", "mock.")) for name in names)
 
@@ -61,6 +65,29 @@ class SuiteFile:
         self._replaced: dict[Scope, Test] = {}
         prefixes = naming.functions if role == "module" else ()
         self.members = list(self._members([self.module], Member("", []), prefixes))
+
+    def mentioning(self, pattern: bytes) -> list[Scope]:
+        """The scopes whose text has a match, so that a rare rule looks at no others."""
+        lines, line, position = [], 1, 0
+        for match in re.finditer(pattern, self.data):
+            line, position = (
+                line + len(self.data[position : match.start() + 1].splitlines()) - 1,
+                match.start(),
+            )
+            lines.append(line)
+
+        def has_one(scope: Scope) -> bool:
+            first = min(getattr(node, "lineno", 0) for node in (scope.node, *scope.decorators))
+            return bisect.bisect_left(lines, first) < bisect.bisect(
+                lines, getattr(scope.node, "end_lineno", line)
+            )
+
+        return list(filter(has_one, self.scopes)) if lines else []
+
+    def close(self) -> None:
+        """Scopes refer to each other, and to free them at once is much quicker than the garbage collector."""
+        for scope in self.scopes:
+            vars(scope).clear()
 
     def _lineage(self, cls: Scope) -> tuple[list[Scope], list[str]]:
         """The class and its bases in this file, nearest first, and the names of its other bases."""
@@ -124,24 +151,31 @@ class SuiteFile:
                     )
 
     def _members(self, scopes: list[Scope], outer: Member, prefixes: tuple[str, ...]) -> Iterator[Member]:
-        def is_test(child: Scope) -> bool:
-            return child.is_function and not child.is_fixture and is_named(child.name, prefixes)
-
-        if outer.likely:
-            self.test_functions.update(filter(is_test, scopes[-1].children))
+        functions = (child for scope in scopes for child in scope.children if child.is_function)
+        tests = {
+            function
+            for function in functions
+            if is_named(function.name, prefixes) and not function.is_fixture
+        }
+        self.test_functions.update(tests if outer.likely else ())
         unconditional = {statement for scope in scopes for statement in scope.node.body}
         for child in self._definitions(scopes, outer.name):
             certain = outer.certain and child.node in unconditional and _has_only_marks(child)
-            members = (
-                [] if child.is_function else list(self._in_class(child, outer._replace(certain=certain)))
-            )
-            if is_test(child):
-                members = [Member(outer.name + child.name, [*outer.chain, child], certain, *outer[3:])]
+            if child in tests:
+                yield Member(
+                    outer.name + child.name, [*outer.chain, child], certain, outer.likely, outer.has_id
+                )
                 if not _TEST_MAKERS.isdisjoint(map(last_name, child.decorators)):
                     self._open_ends.append(outer.name)
-            if any(member.likely for member in members):
+                is_likely = outer.likely
+            else:
+                members = (
+                    [] if child.is_function else list(self._in_class(child, outer._replace(certain=certain)))
+                )
+                yield from members
+                is_likely = any(member.likely for member in members)
+            if is_likely:
                 self._note_replaced(child)
-            yield from members
 
     def _ignores(self) -> Iterator[tuple[str, bool]]:
         module = self.module

@@ -9,7 +9,7 @@ from msgspec import Struct
 Role = Literal["module", "unittest", "helper"]
 
 
-class Test(Struct, frozen=True, array_like=True):
+class Test(Struct, frozen=True, array_like=True, gc=False):
     name: str  # `TestApi::test_login`
     line: int
     live: bool

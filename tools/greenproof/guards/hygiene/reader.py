@@ -1,7 +1,6 @@
 """Running the rules over one file of test code."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from greenproof.core.finding import Place
@@ -16,6 +15,7 @@ from greenproof.guards.hygiene.truth import IDLE_MOCK_CHECK, always_true, idle_m
 from greenproof.guards.hygiene.waits import given_delays, open_waits, real_waits
 
 _EXCUSES = frozenset({"skip", "skipTest", "xfail", "expectedFailure", "abstractmethod", "property"})
+_NAMED_LIKE_A_WAIT = rb"(?:sleep|wait|pause|delay|settle|nap)\w*\("
 _TEARDOWNS = frozenset({"tearDown", "asyncTearDown", "teardown_method", "teardown_function"})
 
 
@@ -87,15 +87,16 @@ def _is_asserting_class(scope: Scope, tests: set[Scope]) -> bool:
 def read(file: SuiteFile) -> Facts:
     found, delays = Facts(), Delays(file.constants)
     tests = set() if file.role == "helper" else file.test_functions
-    may_sleep, may_idle = b"sleep" in file.data, IDLE_MOCK_CHECK.search(file.data)
-    may_delay = re.search(rb"sleep|wait|pause|delay|settle|nap", file.data)  # as such a helper is named
+    for scope in file.mentioning(IDLE_MOCK_CHECK):
+        found.findings += idle_mock_checks(scope)
+    for scope in file.mentioning(_NAMED_LIKE_A_WAIT):
+        found.given_delays += given_delays(scope)
+    may_sleep = b"sleep" in file.data
     for scope in file.scopes:
         is_test = scope in tests
         found.findings += real_waits(delays, scope, is_test) if may_sleep else ()
         found.findings += always_true(scope, is_test)
-        found.findings += idle_mock_checks(scope) if may_idle else ()
-        found.findings += swallowed_assertions(scope, is_test)
-        found.given_delays += given_delays(scope) if may_delay else ()
+        found.findings += swallowed_assertions(scope, is_test) if scope.blocks else ()
         if may_sleep and file.role == "helper" and scope.parent is file.module:
             found.open_waits.update(open_waits(delays, scope))
         if scope.parent and not scope.parent.is_function:

@@ -23,7 +23,7 @@ _UNITTEST_COMPARISONS: dict[str, ast.cmpop] = {
 # Mock has no such methods. Before Python 3.12 it makes them up, and they return a true Mock.
 _MADE_UP = frozenset({"called_once", "called_once_with", "called_with", "not_called", "has_calls"})
 _MOCK_ASSERTION = re.compile(r"assert_(not_)?(called|awaited)\w*|assert_(any_call|has_calls)")
-IDLE_MOCK_CHECK = re.compile(rb"\.(?:assert_\w+\s*[#\n]|(?:called_|not_called|has_calls)\w*\()")
+IDLE_MOCK_CHECK = rb"\.(?:assert_\w+\s*[#\n]|(?:called_|not_called|has_calls)\w*\()"
 _ABOUT_EQUALITY = re.compile(r"(?<![a-z])(eq|ne|nan|cmp)(?![a-z])|equal|hash|compar|identity|ordering|reflex")
 
 
@@ -117,7 +117,7 @@ def _claims(scope: Scope) -> Iterator[tuple[ast.stmt | ast.expr, ast.expr]]:
     for statement in scope.asserts:
         yield statement, statement.test
     for call in scope.calls:
-        if not isinstance(call.func, ast.Attribute) or not call.func.attr.startswith("assert"):
+        if type(call.func) is not ast.Attribute or not call.func.attr.startswith("assert"):
             continue
         match call.func.attr, call.args:
             case "assertTrue", [condition, *_]:
@@ -199,6 +199,12 @@ def _is_filler(scope: Scope, why: str) -> bool:
     return why in ("it is a constant", "it compares two literals") and bool(is_stub or failures(scope))
 
 
+def _can_plainly_fail(comparison: ast.Compare) -> bool:
+    """A quick answer for most assertions, such as `order.total == 3`."""
+    left, right = type(comparison.left), type(comparison.comparators[0])
+    return type(comparison.ops[0]) in (ast.Eq, ast.Is) and left is not right and left not in _LITERALS
+
+
 def _never_reached(test: Scope) -> Iterator[Finding]:
     for statement in test.node.body[:-1]:
         if isinstance(statement, ast.Return) and any(a.lineno > statement.lineno for a in assertions(test)):
@@ -222,6 +228,8 @@ def idle_mock_checks(scope: Scope) -> Iterator[Finding]:
 def always_true(scope: Scope, is_test: bool) -> Iterator[Finding]:
     yield from _never_reached(scope) if is_test else ()
     for node, condition in _claims(scope):
+        if type(condition) is ast.Compare and _can_plainly_fail(condition):
+            continue
         why = why_true(condition)
         if not why and _compares_with_itself(scope, condition):
             why = "it compares a value with itself"

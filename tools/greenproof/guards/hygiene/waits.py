@@ -109,10 +109,13 @@ def _runs_on_virtual_time(scope: Scope) -> bool:
 def _sleeps(constants: Constants, scope: Scope) -> Iterator[tuple[ast.Call, str, ast.expr]]:
     for call in scope.calls:
         function, arguments = call.func, call.args
-        if last_name(call) == "run_in_executor" and arguments[1:]:
+        name = last_name(function)
+        if name == "run_in_executor" and arguments[1:]:
             _, function, *arguments = arguments
-        elif last_name(call) in _RUNNERS and arguments:
+        elif name in _RUNNERS and arguments:
             function, *arguments = arguments
+        elif name != "sleep" and not isinstance(function, ast.Name):
+            continue
         if sleeps := scope.meanings(function) & SLEEPS:
             lengths = [*arguments, *(k.value for k in call.keywords if k.arg in ("delay", "seconds"))]
             sleep = min(sleeps)

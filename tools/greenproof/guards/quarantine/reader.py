@@ -17,7 +17,7 @@ _SETUPS = frozenset(
     | {"setup_function"}
 )
 _RETRY_OPTIONS = frozenset({"reruns", "force_reruns", "retries", "rerun_class_max", "force_flaky"})
-_MAY_ACT = re.compile(rb"skip|Skip|xfail|_marker|applymarker|pytestmark")
+_MAY_ACT = re.compile(rb"skip(?!if)|Skip|xfail|_marker|applymarker|pytestmark")
 
 
 def _own_retries(test: Scope) -> Iterator[ast.expr]:
@@ -96,6 +96,8 @@ class _Reader:
             for scope in member.chain:
                 tests_of.setdefault(scope, []).append(member.name)
         for scope, tests in tests_of.items():
+            if scope.is_function and not (scope.decorators or scope.loops or self.may_act):
+                continue  # as most tests are
             subject = tests[0] if scope.is_function and len(tests) == 1 else scope.name
             yield from (self.mark(effect, subject, tests) for effect in self._in_scope(scope))
             for decorator in scope.decorators if has_parameters else ():
@@ -155,7 +157,7 @@ class _Reader:
 
     def retries(self) -> Iterator[Mark]:
         """Wherever they are made, as a hook or an alias can put them on any test."""
-        for scope in self.file.scopes if re.search(rb"""[."']flaky""", self.file.data) else ():
+        for scope in self.file.mentioning(rb"flaky(?:(?<=\.flaky)\b|(?<=[\"']flaky)[\"']\))"):
             yield from (self.mark(effect, scope.name, []) for effect in self._flaky_marks(scope, scope.node))
         for scope in self.file.scopes if self.file.role == "helper" else ():
             yield from (self.mark(effect, "", []) for effect in self._retry_options(scope))
