@@ -191,10 +191,6 @@ PATCHED_WAITS = """
         time.sleep(1)
         assert f()
 
-    async def test_virtual_time(autojump_clock):
-        await asyncio.sleep(1)
-        assert f()
-
     def test_fixture(instant):
         time.sleep(1)
         assert f()

@@ -82,12 +82,3 @@ def test_pytests_names_for_tests_are_followed(repo):
 def test_without_tests_the_area_does_not_apply(repo):
     area = repo.write({"app.py": HELPER}).check("hygiene").area("hygiene")
     assert (area["status"], area["reason"]) == ("not-applicable", "no tests found")
-
-
-@pytest.mark.parametrize(
-    ("call", "lines"), [("pause(1)", [3]), ("pause(seconds=0.5)", [3]), ("pause(0, 1)", [])]
-)
-def test_a_helper_waits_if_a_test_gives_it_a_delay(repo, call, lines):
-    helper = "import time\ndef pause(seconds, tries=0):\n    time.sleep(seconds)\n"
-    repo.write({"tests/util.py": helper, "tests/test_a.py": f"from util import pause\n{GOOD}    {call}"})
-    assert [finding["line"] for finding in repo.check("hygiene").findings] == lines

@@ -106,7 +106,7 @@ FILES = {
     ),
     "i/conftest.py": ("def pytest_configure(config):\n    config.option.reruns = 2", 2),
     "j/conftest.py": (
-        "def pytest_configure(c):\n    setattr(c.option, 'retries', n)\n    c.option.reruns = 0",
+        "def pytest_configure(c):\n    c.option.retries = n\n    c.option.reruns = 0",
         2,
     ),
     "k/conftest.py": (

@@ -57,13 +57,6 @@ MARKS = """
     def test_clean_up():
         try: pytest.skip()  # unlisted-skip
         finally: print()
-    def test_tries_again():
-        for _ in range(3):
-            try: assert is_slow(); break
-            except AssertionError: pass  # retry
-        for _ in range(3):
-            try: assert is_slow(); break
-            except AssertionError: time.sleep(1)
     def not_yet(): pytest.skip()
     def test_through_a_helper():
         not_yet()  # unlisted-skip

@@ -23,9 +23,5 @@ class SilentTest(Struct, frozen=True, array_like=True):
 class Facts(Struct, array_like=True):
     findings: list[Finding] = []
     silent: list[SilentTest] = []
-    # A helper's sleeps of a parameter, and the calls of imported functions with a positive number. Both are
-    # named `function:position` and `function:keyword`.
-    open_waits: dict[str, Finding] = {}
-    given_delays: list[str] = []
     asserting: list[str] = []  # the names of functions that assert
     delegating: dict[str, list[Reference]] = {}  # and of the others, with what they use

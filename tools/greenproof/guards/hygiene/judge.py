@@ -11,10 +11,6 @@ from greenproof.guards.reading import facts_by_file, read_suite
 def _judge_test_code(project: Project, judgement: Judgement) -> Iterator[str]:
     suite, files = read_suite(project), facts_by_file(project, "hygiene")
     judgement.findings += [finding for facts in files.values() for finding in facts.findings]
-    given = {delay for facts in files.values() for delay in facts.given_delays}
-    judgement.findings += {
-        wait for facts in files.values() for name, wait in facts.open_waits.items() if name in given
-    }
     judgement.findings += silent_tests(files, suite.shared)
     judgement.problems += suite.problems
     if suite.samples:

@@ -12,10 +12,9 @@ from greenproof.guards.hygiene.delays import Delays
 from greenproof.guards.hygiene.facts import Facts, SilentTest
 from greenproof.guards.hygiene.swallowed import swallowed_assertions
 from greenproof.guards.hygiene.truth import IDLE_MOCK_CHECK, always_true, idle_mock_checks
-from greenproof.guards.hygiene.waits import given_delays, open_waits, real_waits
+from greenproof.guards.hygiene.waits import real_waits
 
 _EXCUSES = frozenset({"skip", "skipTest", "xfail", "expectedFailure", "abstractmethod", "property"})
-_NAMED_LIKE_A_WAIT = rb"(?:sleep|wait|pause|delay|settle|nap)\w*\("
 _TEARDOWNS = frozenset({"tearDown", "asyncTearDown", "teardown_method", "teardown_function"})
 
 
@@ -89,16 +88,12 @@ def read(file: SuiteFile) -> Facts:
     tests = set() if file.role == "helper" else file.test_functions
     for scope in file.mentioning(IDLE_MOCK_CHECK):
         found.findings += idle_mock_checks(scope)
-    for scope in file.mentioning(_NAMED_LIKE_A_WAIT):
-        found.given_delays += given_delays(scope)
     may_sleep = b"sleep" in file.data
     for scope in file.scopes:
         is_test = scope in tests
         found.findings += real_waits(delays, scope, is_test) if may_sleep else ()
         found.findings += always_true(scope, is_test)
         found.findings += swallowed_assertions(scope, is_test) if scope.blocks else ()
-        if may_sleep and file.role == "helper" and scope.parent is file.module:
-            found.open_waits.update(open_waits(delays, scope))
         if scope.parent and not scope.parent.is_function:
             if scope.is_function:
                 _add_helper(found, scope)

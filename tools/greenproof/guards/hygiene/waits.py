@@ -16,7 +16,6 @@ SLEEPS = frozenset({"time.sleep", "asyncio.sleep", "asyncio.tasks.sleep", "anyio
 # An async sleep this long, in a task, stands for "until cancelled".
 _FOREVER_SECONDS = 5
 _TASKS = frozenset({"create_task", "ensure_future", "wait_for"})
-_VIRTUAL_TIME = frozenset({"autojump_clock", "looptime"})  # pytest-trio's fixture, and looptime's mark
 # These call their first argument with the rest.
 _RUNNERS = frozenset({"to_thread", "run_sync", "partial", "submit"})
 
@@ -51,11 +50,12 @@ def _runs_before(other: Scope, function: Scope) -> bool:
     return other.name in (*asked, "setUp", "setup_method") or any(k.arg == "autouse" for k in keywords)
 
 
-def _is_replaced(conftests: list[Scope], scope: Scope, call: ast.Call, sleep: str) -> bool:
+def _is_replaced(constants: Constants, scope: Scope, call: ast.Call, sleep: str) -> bool:
     for name, patch, block in _patches(scope):
         if name == sleep and (within(call, block) if block else patch.lineno < call.lineno):
             return True
     _, *around = scope.outwards()
+    conftests = constants.conftests_with(b"sleep")
     before = [
         other
         for outer in (*around, *conftests)
@@ -99,13 +99,6 @@ def _is_waited_for(function: Scope) -> bool:
     return function.is_fixture or function.name in _awaited(function.module)
 
 
-def _runs_on_virtual_time(scope: Scope) -> bool:
-    used = (
-        name for outer in scope.outwards() for name in (*outer.parameters, *map(last_name, outer.decorators))
-    )
-    return not _VIRTUAL_TIME.isdisjoint(used)
-
-
 def _sleeps(constants: Constants, scope: Scope) -> Iterator[tuple[ast.Call, str, ast.expr]]:
     for call in scope.calls:
         function, arguments = call.func, call.args
@@ -116,20 +109,13 @@ def _sleeps(constants: Constants, scope: Scope) -> Iterator[tuple[ast.Call, str,
             function, *arguments = arguments
         elif name != "sleep" and not isinstance(function, ast.Name):
             continue
-        if sleeps := scope.meanings(function) & SLEEPS:
-            lengths = [*arguments, *(k.value for k in call.keywords if k.arg in ("delay", "seconds"))]
-            sleep = min(sleeps)
-            if (
-                not lengths
-                or paces_a_poll(scope, call)
-                or (sleep != "time.sleep" and _runs_on_virtual_time(scope))
-            ):
-                continue
-            # `from time import sleep` keeps the real one, whatever is patched later.
-            if isinstance(function, ast.Name) or not _is_replaced(
-                constants.conftests_with(b"sleep"), scope, call, sleep
-            ):
-                yield call, sleep, lengths[0]
+        sleep = min(scope.meanings(function) & SLEEPS, default=None)
+        lengths = [*arguments, *(k.value for k in call.keywords if k.arg in ("delay", "seconds"))]
+        if not (sleep and lengths) or paces_a_poll(scope, call):
+            continue
+        # `from time import sleep` keeps the real one, whatever is patched later.
+        if isinstance(function, ast.Name) or not _is_replaced(constants, scope, call, sleep):
+            yield call, sleep, lengths[0]
 
 
 def _finding(scope: Scope, call: ast.Call, sleep: str) -> Finding:
@@ -152,22 +138,3 @@ def real_waits(delays: Delays, scope: Scope, is_test: bool) -> Iterator[Finding]
             fix = "to hang until cancelled, write `await asyncio.Event().wait()`"
             finding = replace(finding, message=message, fix=fix, only_warns=True)
         yield finding
-
-
-def open_waits(delays: Delays, function: Scope) -> Iterator[tuple[str, Finding]]:
-    """Sleeps of a parameter, which are real waits if another file passes a positive number for it."""
-    for call, sleep, length in _sleeps(delays.constants, function):
-        if (
-            isinstance(length, ast.Name)
-            and length.id in function.parameters
-            and not delays.seconds(function, length)
-        ):
-            for argument in (length.id, function.parameters.index(length.id)):
-                yield f"{function.name}:{argument}", _finding(function, call, sleep)
-
-
-def given_delays(scope: Scope) -> Iterator[str]:
-    for call in scope.calls:
-        for argument, value in (*enumerate(call.args), *((k.arg, k.value) for k in call.keywords)):
-            if type(value) is ast.Constant and type(value.value) in (int, float) and value.value:
-                yield from (f"{name.rpartition('.')[2]}:{argument}" for name in scope.meanings(call.func))

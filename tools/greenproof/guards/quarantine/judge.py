@@ -21,9 +21,7 @@ Results = Iterable[Finding | Problem]
 
 
 def _unknown_test(row: Row, why: str, hint: str) -> Finding:
-    fix = " ".join(
-        filter(None, [hint, "If the test is gone, remove the entry with `greenproof quarantine release`"])
-    )
+    fix = f"{hint} If the test is gone, remove the entry with `greenproof quarantine release`".lstrip()
     return Finding("quarantine/unknown-test", f"the entry names no test: {why}", row.place(), fix, row.id)
 
 
@@ -65,19 +63,14 @@ def _recorded_runs(project: Project) -> "Runs | None":
 
 def _in_runs(runs: "Runs", judgement: Judgement) -> Iterator[Finding | Problem]:
     from greenproof.guards.quarantine import never_run
-    from greenproof.guards.quarantine.runs import (
-        forgiven,
-        masked_without_entry,
-        passed_on_retry,
-        retry_options,
-    )
+    from greenproof.guards.quarantine import runs as hidden
 
     for rule in (never_run.unreadable, never_run.left_out, never_run.replaced, never_run.marked_off_by_hooks):
         yield from rule(runs)
-    for rule in (passed_on_retry, forgiven, masked_without_entry):
+    for rule in (hidden.passed_on_retry, hidden.forgiven, hidden.masked_without_entry):
         yield from rule(runs)
     if not any(finding.rule == "quarantine/retry" for finding in judgement.findings):
-        yield from retry_options(runs)
+        yield from hidden.retry_options(runs)
 
 
 def _describe_register(project: Project, judgement: Judgement) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from greenproof.formats.python.scopes import Definition, Scope
 from greenproof.formats.python.source import last_name, place_of
-from greenproof.formats.python.statements import assignment, callee, keyword
+from greenproof.formats.python.statements import assignment, callee, keyword, texts_in
 from greenproof.formats.suite.collection import SuiteFile
 from greenproof.guards.quarantine.facts import Facts, Mark
 from greenproof.guards.quarantine.hooks import HOOKS, picks_alike_everywhere
@@ -18,17 +18,6 @@ _SETUPS = frozenset(
 )
 _RETRY_OPTIONS = frozenset({"reruns", "force_reruns", "retries", "rerun_class_max", "force_flaky"})
 _MAY_ACT = re.compile(rb"skip(?!if)|Skip|xfail|_marker|applymarker|pytestmark")
-
-
-def _own_retries(test: Scope) -> Iterator[ast.expr]:
-    """The `AssertionError` of a loop that tries again at once. One that pauses polls for a result."""
-    for loop in test.loops:
-        match loop:
-            case ast.For(iter=ast.Call(ast.Name("range")), body=[ast.Try([_, _, *_] as body, [handler])]):
-                pauses = (n for n in ast.walk(handler) if isinstance(n, ast.Await) or last_name(n) == "sleep")
-                stops = isinstance(body[-1], ast.Break | ast.Return) and isinstance(body[-2], ast.Assert)
-                if handler.type and last_name(handler.type) == "AssertionError" and stops and not any(pauses):
-                    yield handler.type
 
 
 class _Reader:
@@ -69,15 +58,11 @@ class _Reader:
         for decorator in scope.decorators:
             yield from self.marks.of_decorator(scope.parent or scope, decorator)
         yield from self._in_body(scope)
-        if scope.is_function:
-            yield from (Effect("retry", block) for block in _own_retries(scope))
-        else:
+        if not scope.is_function:
             yield from (effect for _, effect in self._in_setups(scope))
-        if "pytestmark" in scope.bindings:
-            for name, value in filter(
-                None, map(assignment, self.constants.always_run(scope, scope.node.body))
-            ):
-                yield from self.marks.of_value(scope, value) if name == "pytestmark" else ()
+        body = scope.node.body if "pytestmark" in scope.bindings else []
+        for name, value in filter(None, map(assignment, self.constants.always_run(scope, body))):
+            yield from self.marks.of_value(scope, value) if name == "pytestmark" else ()
 
     def _on_parameters(self, node: ast.AST, is_guarded: bool = False) -> Iterator[Effect]:
         if isinstance(node, ast.Call) and (marks := keyword(node, "marks")):
@@ -96,7 +81,7 @@ class _Reader:
             for scope in member.chain:
                 tests_of.setdefault(scope, []).append(member.name)
         for scope, tests in tests_of.items():
-            if scope.is_function and not (scope.decorators or scope.loops or self.may_act):
+            if scope.is_function and not (scope.decorators or self.may_act):
                 continue  # as most tests are
             subject = tests[0] if scope.is_function and len(tests) == 1 else scope.name
             yield from (self.mark(effect, subject, tests) for effect in self._in_scope(scope))
@@ -130,30 +115,18 @@ class _Reader:
             is_off = any(count and self.marks.truth(scope, count) is False for count in counts)
             if "pytest.mark.flaky" in scope.meanings(callee(node)) and not is_off:
                 yield Effect("retry", node)
-        elif (
-            isinstance(node, ast.Call) and last_name(node) == "add_marker" and "'flaky'" in ast.unparse(node)
-        ):
+        elif last_name(node) == "add_marker" and isinstance(node, ast.Call) and "flaky" in texts_in(node):
             yield from (effect for effect in self.marks.of_call(scope, node) if effect.kind == "retry")
         elif node is scope.node or not isinstance(node, Definition):
             for child in ast.iter_child_nodes(node):
                 yield from self._flaky_marks(scope, child)
 
     def _retry_options(self, scope: Scope) -> Iterator[Effect]:
-        """As in `config.option.reruns = 2`."""
-        written: list[tuple[ast.expr, ast.expr, object, ast.expr]] = [
-            (t, t.value, t.attr, v) for t, v in scope.stored
-        ]
-        for call in scope.calls:
-            match call:
-                case ast.Call(ast.Name("setattr"), [options, ast.Constant(key), value]):
-                    written.append((call, options, key, value))
-        for node, options, name, value in written:
-            if (
-                name in _RETRY_OPTIONS
-                and last_name(options) == "option"
-                and self.marks.truth(scope, value) is not False
-            ):
-                yield Effect("retry", node)
+        """As in `config.option.reruns = 2`. A recorded run shows the other ways."""
+        for target, value in scope.stored:
+            is_option = target.attr in _RETRY_OPTIONS and last_name(target.value) == "option"
+            if is_option and self.marks.truth(scope, value) is not False:
+                yield Effect("retry", target)
 
     def retries(self) -> Iterator[Mark]:
         """Wherever they are made, as a hook or an alias can put them on any test."""
