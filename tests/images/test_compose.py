@@ -153,6 +153,7 @@ OTHER_PLACES = {
         "r.example/a:latest",
     ),
     "empty": ({MAIN: compose(a="${IMAGE:-}", b="")}, "? ?"),
+    "tagged with the commit": ({MAIN: compose(a="app:${GITHUB_SHA}")}, ""),
     "never pulled": ({MAIN: "services: {a: {image: 'app:dev', pull_policy: never}}"}, ""),
     "built but always pulled": (
         {MAIN: "services: {a: {build: ., image: 'a:1', pull_policy: always}}"},

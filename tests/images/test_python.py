@@ -53,6 +53,11 @@ CASES = {
         "def start(i): Box(i)\nloop.run_in_executor(None, start, 'b:1')",
         "a:1 b:1",
     ),
+    "nested settings": (
+        "import pydantic\nclass D:\n    i = 'a:1'\nclass S:\n"
+        "    d: D = pydantic.Field(default_factory=D)\nBox(S().d.i)",
+        "a:1",
+    ),
     "a field by position": ("class S:\n    port: int\n    image: str\nBox(S(1, 'a:1').image)", "a:1"),
     "reassigned": ("I = 'a:1'\nI = 'a:2'\nI += '-x'\ndef f(): Box(I)", "a:2-x"),
     "branches": (

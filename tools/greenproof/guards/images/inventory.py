@@ -1,5 +1,6 @@
 """Every image reference of a project, once for each place where it is written."""
 
+import re
 from collections import defaultdict
 from importlib import import_module
 
@@ -13,6 +14,11 @@ from greenproof.guards.images.found import Found, Use, local_name
 
 # In this order: Python constants are told by compose's repositories, and Dockerfiles need the builds.
 SOURCES = ("compose", "python", "actions", "gitlab", "kubernetes", "devcontainer", "scripts", "dockerfiles")
+# Named after the commit or the run, or printed by `docker build` or `docker compose config --images`.
+_MADE_BY_THIS_RUN = re.compile(
+    r"(?i:github[._](?:sha|run_id|run_number)|\.head[._]sha)\b|\$\(\w+ (?:build |compose .*--images)"
+    r"|\$\{?CI_(?:COMMIT_(?:SHORT_)?SHA|PIPELINE_I?ID|JOB_ID)\b"
+)
 
 
 class Entry(Struct, eq=False):
@@ -71,9 +77,11 @@ def take_inventory(project: Project) -> Inventory:
     local = {local_name(tag) for build in found.builds for tag in build.tags}
     built, by_image = list(dict.fromkeys(found.own)), defaultdict(list)
     for use in dict.fromkeys(found.uses):
-        if not use.always_pulled and "@" not in use.image.text and local_name(use.image.text) in local:
+        text = use.image.text
+        is_local = not use.always_pulled and "@" not in text and local_name(text) in local
+        if is_local or (use.image.gaps and _MADE_BY_THIS_RUN.search(text)):
             built.append(use)
-        elif use.image.text:
+        elif text:
             by_image[use.image].append(use)
     entries = [
         Entry(image, _place(project, image), None if image.gaps else reference_or_none(image.text), uses)

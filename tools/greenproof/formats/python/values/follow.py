@@ -320,6 +320,8 @@ class Follower:
         # A settings library, as in `Field(default=...)` and `config("NAME", default=...)`.
         if "." in name and (default := given(call, 0 if name == "pydantic.Field" else None, "default")):
             return self.follow(default, scope)
+        if factory := given(call, None, "default_factory"):
+            return self.follow(ast.copy_location(ast.Call(factory, [], []), call), scope)
         if name == "pytest.param" and len(call.args) > 1:
             return [Value(ast.Tuple(call.args), scope)]
         if name in _UNCHANGED or name == "typing.cast":

@@ -21,10 +21,6 @@ Evaluate = Callable[[Traced], list[Traced]]
 _DEPOT = "registry.depot.dev/"  # where Depot saves a build, with its id as the tag
 # How the shell shows what it does not know. `{}` is what xargs and find fill in.
 _GAP = re.compile(r"\$\{\{.*?\}\}|\$\[\[.*?\]\]|\$\{.*?\}|\$\(.*\)|`.*`|\$[\w@*]+|\{\}")
-_THIS_RUN = re.compile(
-    r"(?i:github[._](?:sha|run_id|run_number)|\.head[._]sha)\b|\$\(\w+ (?:build |compose .*--images)"
-    r"|\$\{?CI_(?:COMMIT_(?:SHORT_)?SHA|PIPELINE_I?ID|JOB_ID)\b"
-)
 _OWN_REGISTRY = re.compile(r"\$\{?CI_REGISTRY(?:_IMAGE)?\b|[\w.]+/\$\{\{\s*github\.repository")
 _GITLAB_RUN = re.compile(r":.*\$\{?CI_(?:COMMIT|PIPELINE)_")
 _OUTPUT = re.compile(r"\b(?:steps|needs)\.")
@@ -126,7 +122,7 @@ class JobImages:
             return True
         is_output = _OUTPUT.search(text if name.startswith(_DEPOT) else name) or _DIGEST_OUTPUT.search(text)
         is_named = not self._names.isdisjoint((name, *_STEP.findall(text)))
-        return bool(_THIS_RUN.search(image.text) or is_named or (self._has_built and is_output))
+        return bool(is_named or (self._has_built and is_output))
 
     def add(self, use: Use, *, is_local: bool = False) -> None:
         (self.own if self._is_own(use, is_local=is_local) else self.uses).append(use)
