@@ -331,6 +331,7 @@ HARMLESS = {
     ),
     "proxy's header": tape(response={"X-Forwarded-Proto": "https"}),
     "message id": tape({"id": f"<{made_up(32, '0123456789abcdef')}@mail.gmail.com>"}),
+    "test account": tape({"email": "test" + "@user.com"}),
     "test card": tape("Pay with 4000 0025 0000 3155"),
     "byline": tape({"markdown": BYLINE + "## Abstract\n\nWe show"}),
 }

@@ -57,7 +57,7 @@ DEFAULT_HEADERS = tuple((_STANDARD + _TRACING_AND_LIMITS + _PROXIES + _PROVIDERS
 _HARMLESS = re.compile(
     r"x-forwarded-proto|surrogate-control|fastly-restarts|x-proxy-cache|x-poll-interval|x-clacks-overhead|rndr-id"
     r"|x-runtime-rack|x-rack-cache|nvcf-(?:reqid|status)|x-(?:un)?compressed-content-length"
-    r"|x-render-origin-server|x-litellm-(?:call-id|response-cost\S*|attempted-\w+|model-group)"
+    r"|alternate-protocol|x-render-origin-server|x-litellm-(?:call-id|response-cost\S*|attempted-\w+|model-group)"
 )
 
 _COOKIE = re.compile(rb"(?:^|;|,(?=\s*[\w.-]+=))\s*(?:([^=;,]*)=)?((?:[^;,]|,(?!\s*[\w.-]+=))*)")
@@ -118,7 +118,7 @@ def judge_header(name: str, value: bytes, extra: tuple[str, ...]) -> Iterator[Hi
     elif (shape := shape_of(value)) or _is_credential(name) or (_MAY_SIGN.search(name) and is_opaque(value)):
         yield Hit(len(value) - len(without_scheme(value)), len(value), SECRET, shape or "a credential")
     else:
-        is_harmless = bool(_HARMLESS.fullmatch(name) and re.fullmatch(rb"[\w .,=/-]{1,60}", value))
+        is_harmless = bool(_HARMLESS.fullmatch(name) and re.fullmatch(rb"[\w .,:=/-]{1,60}", value))
         yield Hit(0, len(value), HEADER, "a value that is not a placeholder", is_harmless)
 
 

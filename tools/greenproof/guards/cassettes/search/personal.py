@@ -34,8 +34,10 @@ _TOP_LEVEL = re.compile(
 )
 _RESERVED_TOP_LEVEL = (b"test", b"example", b"invalid", b"localhost", b"local", b"internal", b"lan", b"tld")
 _CALLED_ADDRESS = re.compile(rb"(?i)(?:e-?mail\w*[\"']?\s*[:=]\s*[\"']|mailto:)$")
-# A message's id, a cipher's name, and the address that GitHub publishes in place of a person's.
-_NO_MAILBOX = re.compile(rb"[0-9a-fA-F.-]{24,}@.*|.*@(?:mail\.gmail|openssh|users\.noreply\.github)\.com")
+# A test account, a message's id, a cipher's name, and the address that GitHub shows for a person.
+_NO_MAILBOX = re.compile(
+    rb"(?:test(?:user)?\d{0,2}|[0-9a-fA-F.-]{24,})@.*|.*@(?:mail\.gmail|openssh|users\.noreply\.github)\.com"
+)
 _NOBODYS_DOMAIN = re.compile(
     rb"(?:^|\.)example\.[a-z]+(?:\.[a-z]{2})?$"
     rb"|(?:^|\.)(?:(?:your|my)-?(?:domain|company|email)|domain|company|test|acme|gserviceaccount)\.com$"
