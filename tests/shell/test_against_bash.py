@@ -9,9 +9,10 @@ import subprocess
 import pytest
 
 from greenproof.core.finding import Unjudged
+from greenproof.formats.shell import text
 from greenproof.formats.shell.grammar.parser import parse
 from greenproof.formats.shell.paths import machine
-from support.shell import ScriptMaker, disagreement, follow
+from support.shell import ScriptMaker, damaged, disagreement, follow
 
 pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 
@@ -85,13 +86,36 @@ def test_random_scripts_end_as_in_bash(tmp_path, monkeypatch):
     assert [found for seed in range(80) if (found := disagreement(tmp_path, seed))] == []
 
 
+def test_damaged_makefiles_and_windows_scripts_never_crash(tmp_path):
+    chance = random.Random(1)
+    powershell = (
+        '$a = (one "$(two)")\ntry { if (-not $? -and $a -eq 1) { throw "x" } } catch { 1 | % { three } }'
+    )
+    batch = 'set "A=1"\nif not %A%==0 (\ncall one || exit /b %errorlevel%\n) else echo a > f'
+    for makefile, arguments in MAKEFILES.items():
+        assert follow(tmp_path, f"make {arguments}", {"Makefile": damaged(chance, makefile)}).exits
+        assert follow(tmp_path, damaged(chance, powershell), shell="pwsh").exits
+        assert follow(tmp_path, damaged(chance, batch), shell="cmd").exits
+
+
+@pytest.mark.parametrize(
+    ("script", "makefile"),
+    [
+        ("a=xxxxxxxxxx\n" + "a=${a//x/$a}\n" * 6, ""),
+        ('a=$(seq 999); printf "$a%s" $a', ""),
+        ("make", "a := xxxxxxxx\n" + "a := $(subst x,$(a),$(a))\n" * 8),
+        ("make", "include Makefile"),
+    ],
+)
+def test_text_that_keeps_growing_is_refused(tmp_path, script, makefile, monkeypatch):
+    monkeypatch.setattr(text, "MAX_TEXT", 10_000)
+    assert "too long to follow" in follow(tmp_path, script, {"Makefile": makefile}).problem.cause
+
+
 def test_damaged_scripts_never_crash(tmp_path):
     chance, refused = random.Random(1), 0
     for index in range(150):
-        text = list(chance.choice([*SNIPPETS, ScriptMaker(index).script()]))
-        for _ in range(3):
-            text[chance.randrange(len(text))] = chance.choice(["", *"$(){}[]'\"`\\;&|<>#=\n"])
-        outcome = follow(tmp_path, "".join(text))
+        outcome = follow(tmp_path, damaged(chance, chance.choice([*SNIPPETS, ScriptMaker(index).script()])))
         refused += bool(outcome.problem)
         assert not outcome.problem or outcome.problem.place.line
     assert 30 < refused < 140

@@ -1,8 +1,10 @@
 """The commands that tox's settings give. The expected ones are what `tox config` 4.71 prints."""
 
+import random
+
 import pytest
 
-from support.shell import follow
+from support.shell import damaged, follow
 
 INI = r"""
 [tox]
@@ -55,3 +57,10 @@ CASES = [
 def test_commands(tmp_path, file, arguments, expected):
     commands = follow(tmp_path, f"tox {arguments}", {file: INI if file == "tox.ini" else TOML}).commands
     assert ["|".join(each.argv[1:]) for each in commands if each.program == "say"] == expected
+
+
+def test_damaged_settings_never_crash(tmp_path):
+    chance = random.Random(1)
+    for index, (file, arguments, _) in enumerate(CASES * 6):
+        files = {file: damaged(chance, INI if file == "tox.ini" else TOML)}
+        assert follow(tmp_path / str(index), f"tox {arguments}", files).exits

@@ -5,9 +5,11 @@ import json
 import random
 import subprocess
 from textwrap import dedent, indent
+from unittest import mock
 
 from greenproof.core.project import Project
 from greenproof.formats.shell import run_step
+from greenproof.formats.shell.paths import machine
 from greenproof.formats.yaml_tree import load_yaml
 
 CI = ".github/workflows/ci.yml"
@@ -50,6 +52,13 @@ def workflow(job="", steps="- run: greenproof run -- pytest", top="permissions: 
 
 def needs(**results):
     return json.dumps({job: {"result": result, "outputs": {}} for job, result in results.items()}, indent=2)
+
+
+def damaged(chance, text):
+    characters = list(text)
+    for _ in range(3):
+        characters[chance.randrange(len(characters))] = chance.choice(["", *"$(){}[]'\"`\\;&|<>#=:%,\n"])
+    return "".join(characters)
 
 
 class ScriptMaker:
@@ -141,10 +150,18 @@ def disagreement(folder, seed):
     script, flags = ScriptMaker(seed).script(), ["-e", "-eo pipefail", "+e"][seed % 3]
     real, modelled = real_endings(folder, script, flags), modelled_endings(folder, script, flags)
 
+    with mock.patch.object(machine, "EXACT_EFFORT", 3):  # as in a long script, where paths are joined
+        joined = modelled_endings(folder, script, flags) if seed % 4 == 0 else modelled
+
     def covers(ending, actual):
         known = {(name, value) for name, value in ending[2] if value is not None}
         return ending[:2] == actual[:2] and known <= actual[2] and len(ending[2]) == len(actual[2])
 
-    missed = [actual for actual in real if not any(covers(ending, actual) for ending in modelled)]
+    missed = [
+        actual
+        for actual in real
+        for model in (modelled, joined)
+        if not any(covers(each, actual) for each in model)
+    ]
     invented = [ending for ending, is_sure in modelled.items() if is_sure and ending not in real]
     return (flags, script, missed, invented) if missed or invented else None

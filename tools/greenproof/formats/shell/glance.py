@@ -1,4 +1,4 @@
-"""Telling at a glance that a script runs no tests, no container tool and no greenproof, as most do not."""
+"""Telling from its text alone that a script runs no tests, no container tool and no greenproof."""
 
 import functools
 import re

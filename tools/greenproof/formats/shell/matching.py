@@ -12,6 +12,7 @@ from greenproof.formats.shell.wrappers import program as program
 
 Argv = tuple[str, ...]
 
+MAX_OWN_WORDS = 16  # of a wrapper that is not known
 _TEST_RUNNERS = ("pytest", "unittest", "nosetests", "nose2", "trial", "behave", "ward", "stestr")
 # Their first operand is a file or a target, where others have a subcommand.
 _WITHOUT_SUBCOMMANDS = (*_TEST_RUNNERS, "make", "tox", "nox", "just", "mypy", "flake8", "pylint", "black")
@@ -53,16 +54,16 @@ def handed_command(argv: Sequence[str]) -> Sequence[str]:
     """The tests or the greenproof that a program which is not known is given to run, as by `retry pytest`."""
     if _RUNS_NO_ARGUMENT.fullmatch(program(argv[0])):
         return ()
-    for index, (before, word) in enumerate(itertools.pairwise(argv), 1):
+    for index, (before, word) in enumerate(itertools.pairwise(argv[:MAX_OWN_WORDS]), 1):
         if _ABOUT_PACKAGES.fullmatch(word):
             break
         is_value = before.startswith("-") and before not in _BEFORE_A_COMMAND
         if is_value or ("/" in word and "bin/" not in word):
             continue
-        inner = argv[index:]
+        inner = start = argv[index : index + 4 * MAX_OWN_WORDS]
         while program(inner[0]) != "greenproof" and (peeled := peel(inner)):
             inner = peeled.inner
-        name, is_wrapped = program(inner[0]), len(inner) < len(argv) - index
+        name, is_wrapped = program(inner[0]), len(inner) < len(start)
         if name in ("pytest", "tox") or (is_wrapped and is_test(inner)):
             return argv[index:]
         if (name == "greenproof" and "run" in inner[1:2]) or (name == "make" and before == "--"):

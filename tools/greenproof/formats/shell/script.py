@@ -14,7 +14,7 @@ from greenproof.formats.shell.tree import WORKSPACE
 from greenproof.formats.yaml_tree import Node
 
 Fill = Callable[[str], str | None]
-EXPRESSION = re.compile(r"\$\{\{((?:'[^']*'|[^'])*?)\}\}")
+EXPRESSION = re.compile(r"\$\{\{((?:'[^']*+'?|[^'}]|\}(?!\}))*+)(?:\}\}|\Z)")
 
 
 class Script(Struct, frozen=True):

@@ -10,9 +10,16 @@ from operator import itemgetter
 from greenproof.core.finding import Place
 from greenproof.formats.yaml_tree import Node
 
+MAX_TEXT = 4 << 20  # characters in one value
+
 
 class TooMuch(Exception):
     """Past a limit of ours."""
+
+
+def check_size(size: int) -> None:
+    if size > MAX_TEXT:
+        raise TooMuch
 
 
 class File:

@@ -10,7 +10,18 @@ from greenproof.formats.shell.grammar.scanner import unescape
 from greenproof.formats.shell.paths.call import Call
 from greenproof.formats.shell.paths.choices import decide, equal
 from greenproof.formats.shell.paths.state import State, Table, Value
-from greenproof.formats.shell.text import Origin, cut, derived, is_known, join, pieces, shown, strip, unknown
+from greenproof.formats.shell.text import (
+    Origin,
+    check_size,
+    cut,
+    derived,
+    is_known,
+    join,
+    pieces,
+    shown,
+    strip,
+    unknown,
+)
 from greenproof.formats.shell.words.conditions import holds
 
 _RUNNER_FOLDERS = ("/tmp", "~", "$HOME", "$RUNNER_TEMP", "${{ runner.temp }}", "$(mktemp -d)")
@@ -28,10 +39,6 @@ def read_options(options: frozenset[str], words: Sequence[str]) -> tuple[frozens
     return frozenset(chosen - {""}), rest[1:] if rest[:1] in (["--"], ["-"]) else rest or None
 
 
-def _operands(call: Call) -> list[str]:
-    return [word for word in call.arguments if not word.startswith("-")]
-
-
 def _set(call: Call) -> list[State]:
     shell = call.state.shell
     options, operands = read_options(shell.options, call.arguments)
@@ -42,8 +49,8 @@ def _set(call: Call) -> list[State]:
 
 
 def _shopt(call: Call) -> list[State]:
-    options, names = call.state.shell.options, _operands(call)
-    flags = "".join(word for word in call.arguments if word.startswith("-"))
+    options, names = call.state.shell.options, call.operands
+    flags = call.flags
     chosen = options.union(names) if "s" in flags else options.difference(names) if "u" in flags else options
     return call.done(state=call.state.with_shell(options=chosen))
 
@@ -111,6 +118,7 @@ def _printf(call: Call) -> list[State]:
     while left < 0 or 0 < len(values) < left:
         left = len(values)
         text += re.sub(r"%[-+ #\d.*]*[a-zA-Z%]", field, unescape(template))
+        check_size(len(text))
     return call.done(state=call.state.assign({target: text})) if target else call.done(0, text)
 
 
@@ -134,18 +142,18 @@ def _change_folder(call: Call) -> list[State]:
         folders = shell.folders or (shell.cwd,)
         return call.done(state=call.state.with_shell(cwd=folders[-1], folders=folders[:-1]))
     previous = shell.variables.get("OLDPWD", shell.cwd) if "-" in call.arguments else unknown("$HOME")
-    cwd = call.path(next(iter(_operands(call)), str(previous)))
+    cwd = call.path(next(iter(call.operands), str(previous)))
     folders = (*shell.folders, shell.cwd) if name == "pushd" else shell.folders
     is_above = f"{shell.cwd}/".startswith(f"{cwd.rstrip('/')}/")
     is_sure = (
-        not _operands(call) or is_above or shown(_operands(call)[0]) in _RUNNER_FOLDERS or call.is_there(cwd)
+        not call.operands or is_above or shown(call.operands[0]) in _RUNNER_FOLDERS or call.is_there(cwd)
     )
     moved = call.state.assign({"OLDPWD": shell.cwd}).with_shell(cwd=cwd, folders=folders)
     return call.done(state=moved) + call.mishap(not is_sure)
 
 
 def _unset(call: Call) -> list[State]:
-    shell, gone = call.state.shell, dict.fromkeys(_operands(call))
+    shell, gone = call.state.shell, dict.fromkeys(call.operands)
     call.machine.own.update(gone)
     if "-f" in call.arguments:
         return call.done(state=call.state.with_shell(functions=shell.functions.updated(gone)))
@@ -154,12 +162,9 @@ def _unset(call: Call) -> list[State]:
 
 def declare(call: Call, values: dict[str, Value]) -> list[State]:
     """`export`, `local` and their like. `values` are the assignments among the arguments."""
-    state, named = call.state, dict.fromkeys(word.partition("=")[0] for word in _operands(call))
-    values = {
-        **{w.partition("=")[0]: cut(w, w.index("=") + 1) for w in _operands(call) if "=" in w},
-        **values,
-    }
-    flags = "".join(word for word in call.arguments if word.startswith("-"))
+    state, named = call.state, {word.partition("=")[0]: word for word in call.operands}
+    values = {name: cut(word, len(name) + 1) for name, word in named.items() if "=" in word} | values
+    flags = call.flags
     names = [*named, *values]
     call.machine.own.update(names)
     if call.frame.in_function and call.argv[0] in ("local", "declare", "typeset") and "g" not in flags:
@@ -181,7 +186,7 @@ def _trap(call: Call) -> list[State]:
 
 
 def _wait(call: Call) -> list[State]:
-    jobs, wanted = call.state.shell.jobs, [word.lstrip("%") for word in _operands(call)]
+    jobs, wanted = call.state.shell.jobs, [word.lstrip("%") for word in call.operands]
     if "-n" in call.arguments or (wanted and wanted[-1] not in map(str, range(1, len(jobs) + 1))):
         return [call.state.ending(status) for status in dict.fromkeys(jobs or (127,))]
     return call.done(jobs[int(wanted[-1]) - 1] if wanted else 0)
@@ -198,7 +203,7 @@ def _variable_names(call: Call, valued: str) -> list[str]:
 
 def _read(call: Call) -> list[State]:
     state, text, names = call.state, call.input(), _variable_names(call, "dnNptu") or ["REPLY"]
-    flags = "".join(word for word in call.arguments if word.startswith("-"))
+    flags = call.flags
     line, newline, rest = text.partition("\n")
     if not is_known(line) or set("dnNu") & set(flags):
         if equal(state, text, ""):

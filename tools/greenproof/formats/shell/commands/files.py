@@ -11,13 +11,13 @@ RELIABLE = (*SILENT, "date", "env", "printenv", "uname", "nproc", "mktemp")
 
 
 def _paths(call: Call) -> list[str]:
-    return [call.path(word) for word in call.arguments if not word.startswith("-")]
+    return [call.path(word) for word in call.operands]
 
 
 def run(call: Call, name: str) -> list[State]:
     """One of `RELIABLE`, which fail only for a path that is missing, or for `mkdir` one that is there."""
     state, paths = call.state.ending(0), _paths(call)
-    flags = "".join(word for word in call.arguments if word.startswith("-"))
+    flags = call.flags
     changes: dict[str, str | None] = {}
     may_fail = False
     if name == "mkdir":

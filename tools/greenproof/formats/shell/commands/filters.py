@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from greenproof.formats.shell.commands import jq_filter
 from greenproof.formats.shell.grammar.scanner import unescape
 from greenproof.formats.shell.paths.call import Call
 from greenproof.formats.shell.paths.choices import decide
@@ -38,30 +37,36 @@ def _joined(lines: list[str]) -> Result:
     return 0, "".join(f"{line}\n" for line in lines)
 
 
+def _grep_regex(patterns: list[str], flags: set[str]) -> str:
+    extended = bool(flags & {"E", "P"})
+    regex = "|".join(
+        re.escape(each) if "F" in flags else from_posix(each, extended=extended) for each in patterns
+    )
+    if "x" in flags:
+        return f"^(?:{regex})$"
+    if "w" in flags:  # only `-o` needs look-arounds, which RE2 lacks
+        return rf"(?<!\w)(?:{regex})(?!\w)" if "o" in flags else rf"(?:^|\W)(?:{regex})(?:\W|$)"
+    return regex
+
+
 def _grep(call: Call) -> Result:
     options, operands = getopt.gnu_getopt(list(call.arguments), "qvicowxEFPse:", list(_GREP_NAMES))
-    flags = {_GREP_NAMES.get(name[2:], name[1:]) for name, _ in options} | {call.argv[0][-5:-4].upper()}
-    patterns = _lines(
-        "\n".join([value for name, value in options if name == "-e"] or [operands.pop(0)]) + "\n"
-    )
-    extended = bool(flags & {"E", "P"})
-    regex = "|".join(re.escape(p) if "F" in flags else from_posix(p, extended=extended) for p in patterns)
-    as_word = rf"(?<!\w)(?:{regex})(?!\w)" if "o" in flags else rf"(?:^|\W)(?:{regex})(?:\W|$)"
-    regex, text = (
-        f"^(?:{regex})$" if "x" in flags else as_word if "w" in flags else regex,
-        call.input(operands),
-    )
+    flags = {_GREP_NAMES.get(name[2:], name[1:]) for name, _ in options}
+    flags.add(call.argv[0][-5:-4].upper())  # `egrep` is `grep -E`
+    patterns = [value for name, value in options if name == "-e"] or [operands.pop(0)]
+    regex, text = _grep_regex(_lines("\n".join(patterns) + "\n"), flags), call.input(operands)
     pattern = matcher(regex, max(text.split("\n"), key=len), "i" * ("i" in flags))
-    if not is_known(text) and not flags & {"v", "c"}:
+    if not is_known(text) and not flags & {"v", "c"}:  # a match in the known parts settles it
         whole = [line for line in text.split("\n") if is_known(line)]
         sure = whole if re.search(r"[$^]|\(\?", regex) else UNKNOWN.sub("\n", text).split("\n")
         if any(line and pattern.search(line) for line in sure):
             return 0, "" if "q" in flags else derived(call.written, text)
-    chosen = [line for line in _lines(text) if bool(pattern.search(line)) != ("v" in flags)]
-    printed = [m[0] for line in chosen for m in pattern.finditer(line) if m[0]] if "o" in flags else chosen
-    return int(not chosen), _joined([] if "q" in flags else [str(len(chosen))] if "c" in flags else printed)[
-        1
-    ]
+    printed = chosen = [line for line in _lines(text) if bool(pattern.search(line)) != ("v" in flags)]
+    if flags & {"q", "c"}:
+        printed = [] if "q" in flags else [str(len(chosen))]
+    elif "o" in flags:
+        printed = [found[0] for line in chosen for found in pattern.finditer(line) if found[0]]
+    return int(not chosen), _joined(printed)[1]
 
 
 def _characters(text: str) -> str:
@@ -95,10 +100,8 @@ def _sed(call: Call) -> Result:
     found = re.fullmatch(r"s([/|#,])((?:(?!\1)[^\\]|\\.)*)\1((?:(?!\1)[^\\&]|\\\d)*)\1(g?)", script)
     if not found or list(call.arguments).count("-e") > 1 or not is_known(script):
         raise ValueError(script)
-    regex, lines = (
-        from_posix(found[2], extended=bool(options.keys() & {"E", "r"})),
-        _lines(call.input(operands)),
-    )
+    regex = from_posix(found[2], extended=bool(options.keys() & {"E", "r"}))
+    lines = _lines(call.input(operands))
     pattern = matcher(regex, max(lines, key=len, default=""))
     return _joined([pattern.sub(found[3], line, count=int(not found[4])) for line in lines])
 
@@ -137,36 +140,35 @@ def _xargs(call: Call) -> Result:
     return _joined([" ".join(" ".join(_lines(call.input())).split())])
 
 
+def _uniq(call: Call) -> Result:
+    lines = _lines(call.input(_options(call, "")[1]))
+    return _joined([line for line, _ in itertools.groupby(lines)])
+
+
+def _jq(call: Call) -> Result:
+    from greenproof.formats.shell.commands import jq_filter
+
+    return jq_filter.run(call)
+
+
 _TOOLS: dict[str, Callable[[Call], Result]] = {
     **dict.fromkeys(("grep", "egrep", "fgrep"), _grep),
     **dict.fromkeys(("head", "tail"), _end),
     **dict.fromkeys(("realpath", "readlink"), lambda call: _joined([call.path(call.argv[-1])])),
     "cat": lambda call: (0, call.input(_options(call, "")[1])),
-    "uniq": lambda call: _joined([k for k, _ in itertools.groupby(_lines(call.input(_options(call,
-    "")[1])))]), "dirname": lambda call: _joined([posixpath.dirname(call.argv[-1].rstrip("/")) or "."]),
+    "dirname": lambda call: _joined([posixpath.dirname(call.argv[-1].rstrip("/")) or "."]),
     "tr": _tr, "cut": _cut, "sed": _sed, "wc": _wc, "sort": _sort, "seq": _seq, "basename": _basename,
-    "xargs": _xargs, "jq": jq_filter.run,
+    "uniq": _uniq, "xargs": _xargs, "jq": _jq,
 }  # fmt: skip
-_JUDGES = (
-    "grep",
-    "egrep",
-    "fgrep",
-    "jq",
-    "awk",
-    "gawk",
-    "yq",
-    "rg",
-    "expr",
-    "diff",
-    "cmp",
-)  # by their status
+# These answer a question with their status.
+_JUDGES = ("grep", "egrep", "fgrep", "jq", "awk", "gawk", "yq", "rg", "expr", "diff", "cmp")
 FILTERS = {*_TOOLS, *_JUDGES, "tee", "paste", "bc", "base64", "column", "rev", "comm"}
 
 
 def run_filter(call: Call, name: str) -> list[State]:
     if name == "tee":
         state, text = call.state, call.input()
-        for path in (call.path(word) for word in call.arguments if not word.startswith("-")):
+        for path in (call.path(word) for word in call.operands):
             appends = "-a" in call.arguments or "--append" in call.arguments
             state = (state if appends else state.with_file(path, "")).write(path, text)
         return call.done(0, text, state)

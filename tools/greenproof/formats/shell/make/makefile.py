@@ -18,6 +18,7 @@ from greenproof.formats.shell.text import (
     join,
     marks_of,
     pieces,
+    size_of,
     strip,
     unknown,
     without,
@@ -25,8 +26,8 @@ from greenproof.formats.shell.text import (
 from greenproof.formats.shell.tree import absolute
 
 MAX_OPEN_CONDITIONS = 4  # further unknown conditions all go the same way
-_ASSIGNMENT = re.compile(
-    r"\s*((?:(?:export|override|private)\s+)*)([^\s:#=]+?|[^\s:=]*\$\(.*?\)\S*?)\s*(:{0,3}|[?+!])=\s*"
+_BEFORE_EQUALS = re.compile(
+    r"\s*+((?:(?:export|override|private)\s++(?=[^:?+!]))*+)(.*[^\s:?+!])\s*+(:{0,3}|[?+!])"
 )
 _CONDITION = re.compile(r"\s*(else\b\s*)?(ifeq|ifneq|ifdef|ifndef|endif|$)(?:\s+|(?=\()|$)")
 _DEFINE = re.compile(r"\s*((?:(?:export|override)\s+)*)define\s+([^\s:+?=]+)\s*([:+?]*)=?\s*$")
@@ -59,7 +60,11 @@ class _Line:
 
     @functools.cached_property
     def statement(self) -> Assignment | _Condition | str:
-        text = without(self.written, r"\s*\\\n\s*", " ") if "\n" in self.written else self.written
+        text = (
+            without(self.written, r"(?<![ \t])[ \t]*+(?:\\\n[ \t]*)++", " ")
+            if "\n" in self.written
+            else self.written
+        )
         text = without(without(text, r"(?<!\\)#.*"), r"\\(?=#)") if "#" in text else text
         if not text.strip():
             return ""
@@ -71,8 +76,13 @@ class _Line:
 
 
 def _assignment(text: str) -> Assignment | None:
-    found = _ASSIGNMENT.match(text) if "=" in text else None
-    return Assignment(found[1], found[2], found[3], cut(text, found.end())) if found else None
+    equals = outside(text, "=") if "=" in text else -1
+    if equals < 0 or not (found := _BEFORE_EQUALS.fullmatch(text, 0, equals)):
+        return None
+    if outside(found[2], ":") >= 0 or ("$" not in found[2] and len(found[2].split()) > 1):
+        return None
+    start = len(text) - len(text[equals + 1 :].lstrip())
+    return Assignment(found[1], found[2], found[3], cut(text, start))
 
 
 @functools.lru_cache(maxsize=64)
@@ -231,6 +241,7 @@ class Makefile(Scope):
         if (is_set and sign == "?") or (origin == "file" and old.origin in _STRONGER):
             return
         if is_set and sign == "+":
+            self.spend(size_of(old.text) // 1000)
             text = text if old.deferred else self.expand(text)
             self.variables[name] = Variable(
                 join((old.text, text), " " * bool(old.text and text)), old.deferred, origin
@@ -302,9 +313,6 @@ class Makefile(Scope):
         return {
             name: self.value(name) for name in names if self.exports.get(name, True) and name.isidentifier()
         }
-
-    def lists(self, special: str, target: str) -> bool:
-        return special in self.rules and target in self.rules[special].prerequisites
 
 
 def _extend(rules: list[Rule], recipe: list[_Line], line: _Line) -> None:

@@ -33,6 +33,7 @@ class Planner:
         self.patterns = [
             (name.partition(" #")[0], rule) for name, rule in makefile.rules.items() if "%" in name
         ]
+        self.phony = set(makefile.rules.get(".PHONY", Rule()).prerequisites)
         self.remade = dict.fromkeys((*options.old, ".WAIT"), False)  # for each target that was visited
         self.unexplained: list[str] = []  # those that have no rule and are not there
 
@@ -41,6 +42,7 @@ class Planner:
         if name in self.remade:
             return Target("")
         self.remade[name] = False
+        makefile.call.machine.spend(1, makefile.call.frame)
         if (rule := self._rule_for(name)) is None:
             self.unexplained += [] if makefile.exists(name) else [name]
             return Target("")
@@ -59,7 +61,7 @@ class Planner:
 
     def _rule_for(self, name: str) -> Rule | None:
         makefile, own = self.makefile, self.makefile.rules.get(name)
-        if (own and own.recipe) or makefile.lists(".PHONY", name):
+        if (own and own.recipe) or name in self.phony:
             return own or Rule()
         if not is_known(name):
             return own
@@ -73,13 +75,13 @@ class Planner:
         return own or (None if makefile.exists(name) else makefile.rules.get(".DEFAULT"))
 
     def _can_be_had(self, name: str) -> bool:
-        has_rule = name in self.makefile.rules or self.makefile.lists(".PHONY", name)
+        has_rule = name in self.makefile.rules or name in self.phony
         by_pattern = any(stem(pattern, name) for pattern, _ in self.patterns if pattern != "%")
         return has_rule or by_pattern or not is_known(name) or self.makefile.exists(name)
 
     def _is_due(self, name: str, rule: Rule) -> bool:
         makefile = self.makefile
-        if makefile.lists(".PHONY", name) or "B" in self.options.flags or not makefile.exists(name):
+        if name in self.phony or "B" in self.options.flags or not makefile.exists(name):
             return True
         if any(self.remade[each.removeprefix("./")] for each in rule.prerequisites):
             return True

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from greenproof.formats.shell.text import (
     Origin,
     TooMuch,
+    check_size,
     cut,
     derived,
     is_known,
@@ -18,11 +19,11 @@ from greenproof.formats.shell.text import (
     unknown,
 )
 from greenproof.formats.shell.tree import absolute
-from greenproof.formats.shell.words.expansion import FROM_RUNNER, MAX_TEXT
+from greenproof.formats.shell.words.expansion import FROM_RUNNER
 
 MAX_REFERENCES = 200_000
 _FUNCTION = re.compile(r"([a-z-]+)\s+")
-_PUNCTUATION = re.compile("[(){},:;]")
+_PUNCTUATION = re.compile(r"[(){},:;=]")
 _EDIT = re.compile(r"([^:]*):([^=]*)=(.*)")
 
 
@@ -40,7 +41,7 @@ UNDEFINED = Variable("", origin="undefined")
 
 
 def outside(text: str, character: str) -> int:
-    """The index of the first `,`, `:` or `;` that no brackets enclose, or -1."""
+    """The index of the first `,`, `:`, `;` or `=` that no brackets enclose, or -1."""
     depth = 0
     for found in _PUNCTUATION.finditer(text):
         if found[0] == character and not depth:
@@ -88,6 +89,11 @@ def stem(pattern: str, word: str) -> str | None:
     return word[len(before) : len(word) - len(after)] if fits else None
 
 
+def _subst(old: str, new: str, text: str) -> list[str]:
+    check_size(text.count(old) * len(new))
+    return [text.replace(old, new) if old else text + new]
+
+
 def _patsubst(pattern: str, replacement: str, text: str) -> list[str]:
     stems = ((word, stem(pattern.strip(), word)) for word in pieces(text))
     return [word if found is None else replacement.strip().replace("%", found, 1) for word, found in stems]
@@ -98,7 +104,7 @@ def _filter(keep: bool, patterns: str, text: str) -> list[str]:
 
 
 _PURE: dict[str, tuple[int, Callable[..., list[str]]]] = {
-    "subst": (3, lambda old, new, text: [text.replace(old, new) if old else text]),
+    "subst": (3, _subst),
     "patsubst": (3, _patsubst),
     "findstring": (2, lambda part, text: [part] if part in text else []),
     "filter": (2, functools.partial(_filter, True)),
@@ -136,6 +142,11 @@ class Scope:
     def read(self, text: str) -> None:
         raise NotImplementedError
 
+    def spend(self, references: int) -> None:
+        self.references += references
+        if self.references > MAX_REFERENCES:
+            raise TooMuch
+
     def variable(self, name: str) -> Variable:
         self.consulted.add(name)
         if name not in self.variables and FROM_RUNNER.fullmatch(name):
@@ -158,14 +169,14 @@ class Scope:
     def expand(self, text: str) -> str:
         if "$" not in text:
             return text
+        self.spend(len(text) // 20)
         parts, position = [], 0
         for start, first, last, end in _references(text):
             body = cut(text, first, last)
             parts += [cut(text, position, start), body if body == "$" else self._reference(body)]
             position = end
-        self.references += len(parts)
-        if self.references > MAX_REFERENCES or sum(map(len, parts)) > MAX_TEXT:
-            raise TooMuch
+        self.spend(len(parts))
+        check_size(sum(map(len, parts)))
         return join([*parts, cut(text, position)])
 
     def _reference(self, body: str) -> str:

@@ -32,6 +32,15 @@ class Call(Struct, frozen=True):
     def arguments(self) -> Sequence[str]:
         return self.argv[1:]
 
+    @property
+    def operands(self) -> list[str]:
+        return [word for word in self.arguments if not word.startswith("-")]
+
+    @property
+    def flags(self) -> str:
+        """The other arguments, run together, in which to look for an option's letter."""
+        return "".join(word for word in self.arguments if word.startswith("-"))
+
     def path(self, name: str) -> str:
         return absolute(self.state.shell.cwd, name)
 
@@ -45,7 +54,7 @@ class Call(Struct, frozen=True):
         return bool(self.state.files.keys() & {path, f"{path}/"} or self.machine.tree.kind(path))
 
     def mishap(self, possible: bool) -> list[State]:
-        """A seldom failure. It matters where `set -e` does not act, as before `&&`."""
+        """A rare failure. It matters where `set -e` does not act, as before `&&`."""
         return [replace(self.state, status=1, unlucky=True)] if possible and self.frame.tested else []
 
     def done(self, status: int = 0, output: str = "", state: State | None = None) -> list[State]:

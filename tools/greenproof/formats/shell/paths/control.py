@@ -180,10 +180,8 @@ def _redirected(machine: Machine, node: sh.Redirected, expander: Expander, frame
         sign, path = redirect.operator, absolute(state.shell.cwd, target)
         if sign.startswith("<") and sign != "<&" and redirect.descriptor in ("", "0"):
             text = target + "\n" * (sign == "<<<") if sign.startswith("<<") else content(state, path)
-            state, inner = (
-                state.with_file(stream, "" if path == "/dev/null" else text),
-                replace(inner, stdin=stream),
-            )
+            state = state.with_file(stream, "" if path == "/dev/null" else text)
+            inner = replace(inner, stdin=stream)
         elif sign.startswith(">") and redirect.descriptor in ("", "1", "&") and path != "/dev/stdout":
             discarded = sign == ">&" or path.startswith("/dev/")
             state = state if discarded or sign == ">>" else state.with_file(path, "")

@@ -51,11 +51,9 @@ def _dispatch(call: Call, *, functions: bool = True) -> list[State]:
         if not call.arguments:
             return call.done()
         ends = _dispatch(replace(call, argv=call.arguments), functions=False)
-        return (
-            [end.with_shell(traps=Table()).ending(end.status, "exit") for end in ends]
-            if name == "exec"
-            else ends
-        )
+        if name == "exec":
+            return [end.with_shell(traps=Table()).ending(end.status, "exit") for end in ends]
+        return ends
     if name in ("source", ".") and call.arguments:
         return _source(call)
     if name == "eval" and is_known((text := join(call.arguments, " ")).strip()[:1]):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from greenproof.core.finding import Place
 from greenproof.formats.shell.grammar.syntax import Function
 from greenproof.formats.shell.results import Argv, Command
-from greenproof.formats.shell.text import Origin, unknown
+from greenproof.formats.shell.text import Origin, check_size, unknown
 
 V = TypeVar("V")
 
@@ -109,7 +109,10 @@ class State(Struct, frozen=True):
         return replace(self, files=self.files.updated({name: content}))
 
     def write(self, name: str | None, text: str) -> State:
-        return self.with_file(name, self.files.get(name, "") + text) if name and text else self
+        if not name or not text:
+            return self
+        check_size(len(whole := self.files.get(name, "") + text))
+        return self.with_file(name, whole)
 
     def losing(self, how: str) -> State:
         """Note how a goal's failure stops being the script's status."""

@@ -89,23 +89,21 @@ class _Test:
             return {"-f": kind == "file", "-d": kind == "folder"}.get(flag, True)
         return bool(value) and decide(state, "is there", bool, unknown(value, Origin.FREE, (flag, path)))
 
+    def compare_numbers(self, left: str, sign: str, right: str) -> bool:
+        relation, compare, turned = _NUMERIC[sign]
+        if self.double:
+            left, right = (self.expander.number(each) if is_known(each) else each for each in (left, right))
+        unset = "" if is_known(left + right) else "0"  # an empty text that is written out is an error
+
+        def compute(*numbers: str) -> bool:
+            return bool(compare(*(int(each or unset) for each in numbers)))
+
+        return decide(self.expander.state, relation, compute, left, right) != turned
+
     def compare(self, left: str, sign: str, word: sh.Parts) -> bool:
         state, right = self.expander.state, self.expander.text(word)
         if sign in _NUMERIC:
-            relation, compare, turned = _NUMERIC[sign]
-            if self.double:
-                left, right = (self.expander.number(n) if is_known(n) else n for n in (left, right))
-            known = is_known(left + right)
-            return (
-                decide(
-                    state,
-                    relation,
-                    lambda *n: compare(*(int(x if known else x or 0) for x in n)),
-                    left,
-                    right,
-                )
-                != turned
-            )
+            return self.compare_numbers(left, sign, right)
         if sign == "=~":
             return self.search(left, from_posix(self.expander.pattern(word, is_regex=True), extended=True))
         if sign in ("<", ">"):

@@ -11,6 +11,7 @@ from greenproof.formats.shell.text import (
     Origin,
     TooMuch,
     caused_by,
+    check_size,
     cut,
     derived,
     is_known,
@@ -22,7 +23,6 @@ from greenproof.formats.shell.text import (
 from greenproof.formats.shell.words.arithmetic import Calculator
 from greenproof.formats.shell.words.patterns import from_glob, matcher
 
-MAX_TEXT = 4 << 20
 MAX_WORDS = 2_000
 FROM_RUNNER = re.compile(r"(GITHUB|RUNNER|ACTIONS)_\w+|HOME|PATH|USER")
 _PROVIDED = re.compile(FROM_RUNNER.pattern + "|RANDOM|SECONDS|LINENO|E?UID|HOSTNAME|[$-]")
@@ -133,6 +133,7 @@ class Expander:
         if sign[0] == "/":
             regex = {"/#": f"^(?:{regex})", "/%": rf"(?:{regex})\Z"}.get(sign, regex or "(?!)")
             replacement = self.text(part.replacement)
+            check_size(len(value) * len(replacement) if sign == "//" else 0)
             return matcher(regex, value, "s").sub(lambda _: replacement, value, count=int(sign != "//"))
         pattern, edges = matcher(regex, value, "s"), range(len(value) + 1)
         for edge in reversed(edges) if sign in ("##", "%") else edges:
@@ -188,8 +189,8 @@ class Expander:
                 segments.append((caused_by(self.outputs[id(part)], part.written), part.quoted))
             else:
                 raise NeedsOutput(part)
-        if len(segments) > 1 and sum(size_of(each[0]) for each in segments if each) > MAX_TEXT:
-            raise TooMuch
+        if len(segments) > 1:
+            check_size(sum(size_of(each[0]) for each in segments if each))
         return segments
 
     def separators(self) -> str:
@@ -236,8 +237,8 @@ class Expander:
                 found += [word[0].text] if word[0].quoted else alternatives(word[0].text)
             else:
                 found += self._split(word)
-        if len(found) > MAX_WORDS * 10:
-            raise TooMuch
+            if len(found) > MAX_WORDS * 10:
+                raise TooMuch
         return found
 
     def assigned(self, assignment: sh.Assignment) -> Value:
