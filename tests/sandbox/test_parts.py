@@ -1,14 +1,19 @@
 """The parsers, the system call filter, and what is read from the environment."""
 
 import errno
+import os
 import random
 import select
 import struct
 from unittest import mock
 
+import dotenv
 import pytest
+from coverage.files import GlobMatcher, prep_patterns
 
+from greenproof.core.measuring.patterns import first_match
 from greenproof.core.settings.offline import OfflineSettings, parse_allowed_host
+from greenproof.sandbox.credentials.assignments import assignments
 from greenproof.sandbox.network import dns, nearby
 from greenproof.sandbox.network.destinations import Destinations, parse_address
 from greenproof.sandbox.plan import Plan
@@ -157,3 +162,21 @@ def test_the_supervisor_outlasts_a_signal_that_interrupts_its_poll_or_its_answer
     Supervisor(Plan(hosts=[], proxy_ports=[]), 7).serve_until(8)
     poll.unregister.assert_not_called()
     assert [call.args[1] for call in ioctl.mock_calls[-2:]] == [seccomp._SEND] * 2
+
+
+def test_every_variable_that_dotenv_would_set_is_known(tmp_path):
+    chance, file = random.Random(1), tmp_path / "settings"
+    values = ["v", '"v"', "''", "", '"a\nb"', '"\nb"', "v # c"]
+    parts = [["", "export ", "# "], ["A", "b_1", "'C'"], ["=", " = "], values, ["\n", "\r\n"]]
+    for _ in range(100):
+        file.write_bytes("".join(map(chance.choice, parts * 2)).encode())
+        wanted = {name for name, value in dotenv.dotenv_values(file).items() if value}
+        assert wanted <= dict(assignments([str(file)])).keys(), file.read_bytes()
+
+
+def test_file_patterns_match_as_in_coverage_py():
+    chance, folder = random.Random(1), os.path.realpath(".")
+    for _ in range(300):
+        pattern = "".join(chance.choices(["a", "b/", "*/", "?", "*.py", "[ab]"], k=chance.randint(1, 3)))
+        path = os.path.join(folder, *chance.choices(["a", "b", "a.py"], k=chance.randint(1, 3)))
+        assert bool(first_match(path, [pattern], folder)) == GlobMatcher(prep_patterns([pattern])).match(path)

@@ -18,8 +18,8 @@ def _translate(token: re.Match[str]) -> str:
 
 @functools.cache
 def _regex(pattern: str, folder: str) -> re.Pattern[str]:
-    forms = [pattern] if pattern.startswith(("*", "?")) else [pattern, os.path.join(folder, pattern)]
-    forms = [os.path.normpath(form).replace("\\", "/") for form in forms]
+    absolute = [] if pattern.startswith(("*", "?")) else [os.path.normpath(os.path.join(folder, pattern))]
+    forms = [form.replace("\\", "/") for form in (pattern, *absolute)]
     regexes = (_TOKENS.sub(_translate, form if "/" in form else f"**/{form}") for form in forms)
     try:
         return re.compile("|".join(regexes))

@@ -8,7 +8,8 @@ from io import FileIO
 from greenproof.sandbox.credentials.variables import is_kept
 from greenproof.sandbox.plan import Plan
 
-_ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*(.*)", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?'?([A-Za-z_]\w*)'?[ \t]*=[ \t]*(.*)", re.MULTILINE)
+_EMPTY = ("", '""', "''")
 
 
 def assignments(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -19,7 +20,7 @@ def assignments(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
                 text = file.read(1 << 20).decode("utf-8-sig", errors="replace").replace("\r", "\n")
         except OSError:
             continue
-        yield from ((name, rest) for name, rest in _ASSIGNMENT.findall(text) if rest.strip("\"' \t"))
+        yield from ((name, rest) for name, rest in _ASSIGNMENT.findall(text) if rest.strip() not in _EMPTY)
 
 
 def drop_refilled_variables(plan: Plan) -> None:
