@@ -48,7 +48,7 @@ def test_clean_repeats_release_an_entry(repo):
     ("body", "words"),
     [
         ("assert random.random() > 0.5 or random.Random().random() < 0", "cause: random seed"),
-        ("assert hash('a') % 2", "cause: hash seed"),
+        ("assert hash('f') % 2", "cause: hash seed"),
         ("assert datetime.datetime.now().weekday() != 2 or time.gmtime().tm_wday != 2", "cause: clock"),
         ("assert time.localtime(0).tm_hour == 0", "cause: clock or time zone"),
         (
