@@ -9,7 +9,7 @@ import sys
 
 import msgspec
 
-from greenproof.core import run_record
+from greenproof.core import recording
 from greenproof.core.arcs import save_arcs
 from greenproof.core.evidence import UNFINISHED, Mode, Receipt, run_folder, save_receipt
 from greenproof.core.finding import Unjudged
@@ -19,8 +19,8 @@ from greenproof.core.measuring import import_coverage
 from greenproof.core.measuring.collector import Collector
 from greenproof.core.outcomes import refuse_unrecorded, take_sessions
 from greenproof.core.project import Project
+from greenproof.core.recording import Stamps, stamps, written
 from greenproof.core.run_context import FOLDER_VARIABLE, MODE_VARIABLE, ROOT_VARIABLE
-from greenproof.core.run_record import Stamps, stamps, written
 from greenproof.core.tree import TEST_SETTINGS, Tree, input_files, is_python, snapshot, unlisted_digests
 from greenproof.formats.layout import source_entries, source_files, watched_folders
 from greenproof.report.terminal import printable
@@ -105,8 +105,8 @@ def _listed_again(project: Project) -> Project:
 def run(args: argparse.Namespace) -> int:
     project = Project()
     mode: Mode = "live" if args.live else "unguarded" if args.unguarded else "guarded"
-    key = run_record.command_key(project, args.command, mode, args.shard)
-    replaced = [run for run in run_record.clear_other_trees(project, args.fresh) if run.key == key]
+    key = recording.command_key(project, args.command, mode, args.shard)
+    replaced = [run for run in recording.clear_other_trees(project, args.fresh) if run.key == key]
     tree = snapshot(project, watched_folders(project))
     receipt = Receipt(
         command=os.path.basename(shutil.which(args.command[0]) or "command"),  # not a stray `KEY=secret`
@@ -114,11 +114,11 @@ def run(args: argparse.Namespace) -> int:
         isolation="none",
         exit_code=UNFINISHED,
         commit=git_answer(project.root, "rev-parse", "--verify", "-q", "HEAD") if project.in_git else None,
-        ci_job=run_record.ci_job(),
+        ci_job=recording.ci_job(),
         key=key,
-        replaces=run_record.lineage(replaced),
+        replaces=recording.lineage(replaced),
         shard=args.shard,
-        platform=run_record.this_platform(),
+        platform=recording.this_platform(),
         tree=tree,
     )
     save_receipt(project, receipt)  # so that a run that is killed does not leave the last one standing
@@ -126,10 +126,10 @@ def run(args: argparse.Namespace) -> int:
         _execute(project, receipt, tree, args.command)
     except Unjudged:
         if receipt.exit_code == UNFINISHED:  # nothing was started
-            run_record.remove_runs(project, [receipt])
+            recording.remove_runs(project, [receipt])
         raise
     save_receipt(project, receipt)
-    run_record.remove_runs(project, replaced)
+    recording.remove_runs(project, replaced)
     try:
         refuse_unrecorded(receipt.sessions)
     except Unjudged as error:

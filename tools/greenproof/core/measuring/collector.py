@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import json
 import os
 import posixpath
@@ -78,7 +79,10 @@ class Collector:
         return {measuring.CONFIG_VARIABLE: config}
 
     def _real_names(self, source: list[str]) -> dict[str, str]:
-        return {os.path.realpath(self.project.root / path): path for path in source}
+        real_folder = functools.cache(lambda folder: os.path.realpath(self.project.root / folder))
+        files = (os.path.join(real_folder(folder), name) for folder, name in map(posixpath.split, source))
+        real = (os.path.realpath(file) if os.path.islink(file) else file for file in files)
+        return dict(zip(real, source, strict=True))
 
     def _recorded(self, files: list[Path]) -> Iterator[tuple[str, bytes]]:
         for file in files:

@@ -1,5 +1,6 @@
 """Keeping the record of one run: which earlier runs it replaces, and what it wrote."""
 
+import contextlib
 import hashlib
 import os
 import platform
@@ -66,9 +67,10 @@ def lineage(replaced: list[Receipt]) -> list[str]:
 def stamps(project: Project, paths: Iterable[str]) -> Stamps:
     """What changes when a file is written, even with the content that it had."""
     found = {}
-    for path in filter(project.is_file, paths):
-        status = os.stat(project.root / path)
-        found[path] = (status.st_mtime_ns, status.st_ino, status.st_size)
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = os.stat(f"{project.root}/{path}")
+            found[path] = (status.st_mtime_ns, status.st_ino, status.st_size)
     return found
 
 
