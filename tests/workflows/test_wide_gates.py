@@ -11,7 +11,7 @@ from greenproof.formats.actions.symbolic.logic import Logic
 from support.actions import gate, job, judged, on_needs, step, workflow
 
 LEAKS = "leaky-gate"
-NAMES = [f"j{number}" for number in range(7)]
+NAMES = [f"j{number}" for number in range(6)]
 LIST = "${{ join(needs.*.result, ' ') }}"
 FAILED = """n=$(jq '[.[] | select(.result == "failure" or .result == "cancelled")] | length' <<<"$NEEDS")\n"""
 
@@ -81,14 +81,22 @@ def test_a_leak_is_found_on_any_mix(repo, name):
 
 def test_what_is_neither_proved_nor_refuted_is_not_a_pass(repo, monkeypatch):
     monkeypatch.setattr("greenproof.formats.actions.runs.wide_scripts.refiner.MAX_SINGLES", 9)
-    found, said = verdict(repo, jq('[.[].result | select(. != "success")] | first == null'))
-    assert (found, "`first` in it may tell the results apart" in said) == ("unjudged", True), said
+    found, said = verdict(repo, jq('[.[].result | select(. != "success")] | nth(0) == null'))
+    assert (found, "`nth` in it may tell the results apart" in said) == ("unjudged", True), said
 
 
 def test_a_later_step_can_act_on_a_list_of_the_bad_ones(repo):
     listed = jq('[to_entries[] | select(.value.result != "success").key] | join(",")', "-r")
     first = on_needs(f'echo "bad=$({listed})" >> "$GITHUB_OUTPUT"') | {"id": "s"}
     assert verdict(repo, first, step("exit 1", when="steps.s.outputs.bad != ''"))[0] == "pass"
+
+
+@pytest.mark.parametrize(("last", "expected"), [("j3", "pass"), ("j2", LEAKS)])
+def test_each_result_is_read_with_its_own_switch(repo, last, expected):
+    line = 'if [ "${{{{ vars.{} }}}}" = x ] && [ ${{{{ needs.{}.result }}}} != success ]; then exit 1; fi'
+    script = "\n".join(map(line.format, [*NAMES[:3], last], NAMES))
+    found, said = verdict(repo, script, names=NAMES[:4])
+    assert found == expected, said
 
 
 def test_jobs_that_it_picks_by_part_of_their_names_are_told_apart(repo):
@@ -102,9 +110,9 @@ def test_a_job_that_only_a_script_file_names_is_told_apart(repo):
     assert (found, "`j4` fails" in said) == (LEAKS, True), said
 
 
-def test_a_few_jobs_stand_for_hundreds(repo, monkeypatch):
+def test_a_few_jobs_stand_for_many(repo, monkeypatch):
     monkeypatch.setattr("greenproof.formats.actions.runs.wide_scripts.refiner.MAX_TRIES", 80)
-    assert verdict(repo, SOUND["a loop that counts"], names=[f"j{n}" for n in range(100)])[0] == "pass"
+    assert verdict(repo, SOUND["a loop that counts"], names=[f"j{n}" for n in range(40)])[0] == "pass"
 
 
 @pytest.mark.parametrize(

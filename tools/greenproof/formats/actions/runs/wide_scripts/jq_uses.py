@@ -7,14 +7,15 @@ from greenproof.formats.actions.symbolic.combinations import MARK
 
 _INTERPOLATION = r"\\\(((?:[^()]|\([^()]*\))*+)\)"
 _STRING = re.compile(rf'"((?:[^"\\]|{_INTERPOLATION}|\\.)*+)"')
-# None of these picks an item by its position.
+# None of these picks an item by its position, unless it is the first.
 _HARMLESS = {
     "IN", "add", "all", "and", "any", "arrays", "as", "ascii_downcase", "ascii_upcase", "contains", "csv",
-    "debug", "del", "elif", "else", "empty", "end", "endswith", "error", "false", "flatten", "from_entries",
-    "fromjson", "group_by", "halt", "halt_error", "has", "if", "in", "index", "inside", "isempty", "join",
-    "json", "keys", "keys_unsorted", "length", "map", "map_values", "not", "null", "objects", "or", "select",
-    "sh", "sort", "sort_by", "startswith", "stderr", "strings", "test", "text", "then", "to_entries",
-    "tojson", "tostring", "true", "tsv", "type", "unique", "unique_by", "values", "with_entries",
+    "debug", "del", "elif", "else", "empty", "end", "endswith", "error", "false", "first", "flatten",
+    "from_entries", "fromjson", "group_by", "halt", "halt_error", "has", "if", "in", "index", "inside",
+    "isempty", "join", "json", "keys", "keys_unsorted", "length", "map", "map_values", "not", "null",
+    "objects", "or", "select", "sh", "sort", "sort_by", "startswith", "stderr", "strings", "test", "text",
+    "then", "to_entries", "tojson", "tostring", "true", "tsv", "type", "unique", "unique_by", "values",
+    "with_entries",
 }  # fmt: skip
 _BY_POSITION = re.compile(
     r"""(?<!\band)(?<!\bor)(?<!\bif)[\w.\])?]\[[-\s\d]*[\d:]  # an index or a slice
@@ -56,5 +57,6 @@ def add_filter(uses: Uses, source: str) -> None:
     names = [re.findall(r'[."]([\w-]+)', listed) for listed in _LIST_OF_NAMES.findall(source)]
     names += [[field] for field in re.findall(r"\.([A-Za-z_]\w*)", _STRING.sub("", rest))]
     uses.names += [[name for name in each if name not in _OF_EVERY_NEED] for each in names]
+    uses.names += uses.output_names if "outputs" in source else []
     for found in _STRING.finditer(rest):
         uses.add_text(re.sub(_INTERPOLATION, VALUE, found[1]), is_pattern="\\(" not in found[1])

@@ -53,7 +53,7 @@ class Refiner:
         self.groups: list[Group] = self.symmetry.groups if uses_groups else []
         self.short = copy.copy(combinations)
         self.short.value = without_hidden(combinations, self.groups)
-        grouped = {member for group in self.groups for member in group.members}
+        grouped = {position for group in self.groups for member in group.members for position in member}
         self.loose = [position for position in range(len(combinations.choices)) if position not in grouped]
         self.nothing_known: Point = (None,) * len(combinations.choices)
         self._tried: dict[tuple[Combinations, Point], list[Ending]] = {}
@@ -82,7 +82,7 @@ class Refiner:
         usual = tuple(each[0] for each in options)
         for number in range(len(RESULTS)):
             yield tuple(each[min(number, len(each) - 1)] for each in options)
-        for position in (*self.loose, *(group.shown[0] for group in self.groups)):
+        for position in (*self.loose, *(p for group in self.groups for p in group.shown[0])):
             yield from (_with(usual, [position], [option]) for option in options[position][1:])
 
     def _too_many(self) -> Unjudged:
@@ -132,13 +132,16 @@ class Refiner:
 
     def _arranged(self, point: Point, mixes: Sequence[Mix]) -> list[Point]:
         """Points that stand for all with the mixes, and with the point's loose values."""
-        ways = [group.arrangements(mix) for group, mix in zip(self.groups, mixes, strict=True)]
-        members = [member for group in self.groups for member in group.shown]
+        ways = [
+            [[option for state in way for option in group.states[state]] for way in group.arrangements(mix)]
+            for group, mix in zip(self.groups, mixes, strict=True)
+        ]
+        members = [position for group in self.groups for member in group.shown for position in member]
         loose = self._only(point, self.loose)
         # That order does not matter is shown where few of the loose values are unusual.
         turns = max(map(len, ways), default=1) if sum(map(bool, loose)) < 2 else 1
         return [
-            _with(loose, members, [result for each in ways for result in each[turn % len(each)]])
+            _with(loose, members, [option for each in ways for option in each[turn % len(each)]])
             for turn in range(turns)
         ]
 
@@ -149,7 +152,7 @@ class Refiner:
     def _by_mixes(self, point: Point, endings: set[Ending]) -> int:
         """Counts are hard on the search, so they are left out where trying them all shows no effect."""
         mixes = self._mixes_at(point)
-        others = itertools.product(*map(Group.with_same_results, self.groups, mixes))
+        others = itertools.product(*map(Group.with_same_states, self.groups, mixes))
         differing = (
             other
             for other in others
@@ -166,27 +169,25 @@ class Refiner:
     def _by_unknown_text(self, point: Point, claimed: Ending) -> tuple[int, set[Ending]] | None:
         """A statement that holds at the point and keeps the script from ending as claimed."""
         unusual = sorted(filter(point.__getitem__, self.loose), key=lambda p: point[p] in _HARMLESS)
-        for position in unusual:
+        for position in unusual[:2]:
             if claimed not in (bounds := self._bounds([alone := self._only(point, [position])])):
                 return self.whole.statement(alone), bounds
-        if any(group.most > 1 for group in self.groups):
-            return None
-        mixes = self._mixes_at(point)
-        is_loose_enough = claimed not in self._bounds([self._only(point, self.loose)])
+        mixes, unneeded = self._mixes_at(point), list[int]()
 
         def bounds_without(positions: list[int]) -> set[Ending]:
-            points = [self._only(point, self.loose)] if is_loose_enough else self._arranged(point, mixes)
-            return self._bounds([_with(each, positions, [None] * len(positions)) for each in points])
+            blanks = [None] * len(positions)
+            return self._bounds([_with(each, positions, blanks) for each in self._arranged(point, mixes)])
 
-        unneeded: list[int] = []
-        for position in self.loose:
-            unneeded += [position] * (claimed not in bounds_without([*unneeded, position]))
-        if not unneeded and not (is_loose_enough and self.groups):
+        pending = [[p for p in self.loose if p not in unusual], unusual]
+        for part in filter(None, pending):
+            if claimed not in bounds_without(unneeded + part):
+                unneeded += part
+            elif part[1:]:
+                pending += [part[len(part) // 2 :], part[: len(part) // 2]]
+        if not unneeded:
             return None
         needed = self.whole.statement(self._only(point, [p for p in self.loose if p not in unneeded]))
-        return self.logic.all(needed, TRUE if is_loose_enough else self._statement(mixes)), bounds_without(
-            unneeded
-        )
+        return self.logic.all(needed, self._statement(mixes)), bounds_without(unneeded)
 
     def _by_itself(self, point: Point) -> int:
         """With one combination at a time, the search must begin at the likely ones to find a leak."""

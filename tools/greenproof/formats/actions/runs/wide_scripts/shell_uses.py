@@ -3,24 +3,24 @@
 import contextlib
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from greenproof.formats.actions.runs.wide_scripts.jq_uses import add_filter
 from greenproof.formats.actions.runs.wide_scripts.statements import (
     assigned,
     below,
+    marks_in,
     only_logs,
     only_prints,
     programs,
-    results_in,
     set_anew,
     shape,
     spelled,
     surely_fails,
 )
 from greenproof.formats.actions.runs.wide_scripts.uses import VALUE, WORD, Uses, result_words
-from greenproof.formats.actions.symbolic.combinations import position_of
+from greenproof.formats.actions.symbolic.combinations import MARK, position_of
 from greenproof.formats.shell.grammar import syntax as sh
 from greenproof.formats.shell.grammar.parser import DECLARING, parse
 
@@ -30,7 +30,7 @@ _HARMLESS = {
 }  # fmt: skip
 _HARMLESS_FORMS = re.compile(
     r"cut (?:-d ?[:=] -f ?[12]|-f ?[12] -d ?[:=])|xargs|(?:head|tail) -(?:n ?)?1"
-    r"|set [-+][a-z +-]+|command -v \S+|read(?: -r)? \w+"
+    r"|set [-+][a-z +-]+|command -v \S+|read(?: -[ra]+)* \w+"
 )
 _READS_FIELDS = re.compile(r"read(?: -r)?(?: \w+){2,3}")  # harmless on lines that each hold one job
 _ADDS_ONE = re.compile(r"\s*(?:\w+\s*(?:\+\+|\+=?\s*1)|\+\+\w+|(\w+)\s*=\s*\1\s*\+\s*1)\s*")
@@ -38,15 +38,18 @@ _COMPARISON = re.compile(r"-(?:eq|ne|[gl][te])|[=!]?=|[<>]")
 
 
 class Reader:
-    """`env` has each variable's text, and `read_file` gives a script's by its path."""
+    """`env` has each variable's text, `results` are marks, and `read_file` gives a script by its path."""
 
-    def __init__(self, uses: Uses, env: dict[str, str], read_file: Callable[[str], str | None]) -> None:
-        self.uses, self.env, self.read_file = uses, env, read_file
+    def __init__(
+        self, uses: Uses, env: dict[str, str], results: set[str], read_file: Callable[[str], str | None]
+    ) -> None:
+        self.uses, self.env, self.results, self.read_file = uses, env, results, read_file
         self.functions: dict[str, sh.Statement] = {}
         self.visited: set[object] = set()
         self.in_loop = False
-        self.item = ""  # the mark of the result that this round of a written-out loop is about
+        self.item = ""  # in a round of a written-out loop, the marks of its result and its switches
         self.carried: set[str] = set()  # variables that an earlier round of a loop may have set
+        self.pointers: set[str] = set()  # variables that loop over the names of variables with results
         self.arguments_by_number: list[str] = []
         self.passes_a_list = False
 
@@ -65,14 +68,15 @@ class Reader:
             case sh.Function():
                 self.functions[node.name] = node.body
             case sh.Pipeline():
-                for stage in node.stages:
-                    self.read(stage, captured or stage is not node.stages[-1])
+                for before, stage in zip([None, *node.stages], node.stages, strict=False):
+                    if (programs(before), programs(stage)) != ({"sort"}, {"uniq"}):
+                        self.read(stage, captured or stage is not node.stages[-1])
             case sh.Redirected():
                 for redirect in (each for each in node.redirects if each.operator.startswith("<")):
                     self.uses.add_text(self._text(redirect.target))
                 self.read(node.body, captured or not only_logs(node.redirects))
             case sh.For():
-                self.uses.add_text(" ".join(map(self._text, node.words)))
+                self._items(node)
                 self.uses.loops_over_words = True
                 self._loop(node.body, captured)
             case sh.While():
@@ -102,7 +106,9 @@ class Reader:
         if not captured and surely_fails(statements, self.functions):
             return
         acting = [statement for statement in statements if captured or not only_prints(statement)]
-        for are_rounds, row in itertools.groupby(acting, lambda each: len(results_in(each, self.env)) == 1):
+        for are_rounds, row in itertools.groupby(
+            acting, lambda each: len(self.results.intersection(marks_in(each, self.env))) == 1
+        ):
             if are_rounds and not captured and not self.in_loop:
                 self._rounds(list(row), captured)
                 continue
@@ -110,20 +116,33 @@ class Reader:
                 self.read(statement, captured)
 
     def _rounds(self, rounds: list[sh.Statement], captured: bool) -> None:
-        shapes = [shape(statement, self.env, self.functions) for statement in rounds]
-        results = [min(results_in(statement, self.env)) for statement in rounds]
-        alike = defaultdict[str, list[int]](list)
-        for (outline, _), result in zip(shapes, results, strict=True):
-            alike[outline].append(position_of(result))
-        lists = {outline: set(each) for outline, each in alike.items() if len(set(each)) == len(each) > 1}
-        self.uses.lists += lists.values()
-        self.uses.sees_names |= bool(lists)
+        marks = [sorted(marks_in(each, self.env), key=lambda m: m not in self.results) for each in rounds]
+        times = Counter(mark for each in marks for mark in each)
+        items = [result + "".join(m for m in switches if times[m] == 1) for result, *switches in marks]
+        outlines, alike = [], defaultdict[str, list[str]](list)
+        for statement, item in zip(rounds, items, strict=True):
+            outline, labels = shape(statement, self.env, self.functions, item)
+            self.uses.labels[position_of(item[0])] |= labels
+            outlines.append(outline)
+            alike[outline].append(item)
+        lists = {key: each for key, each in alike.items() if len({item[0] for item in each}) == len(each) > 1}
+        for each in lists.values():
+            self.uses.sees_names = True
+            self.uses.lists.append({position_of(item[0]) for item in each})
+            for item in each:
+                self.uses.switches[position_of(item[0])] += map(position_of, item[1:])
         with self._in_loop(rounds) if lists else contextlib.nullcontext():
-            for statement, (outline, labels), result in zip(rounds, shapes, results, strict=True):
-                self.uses.labels[position_of(result)] |= labels
-                self.item = result if outline in lists else ""
+            for statement, outline, item in zip(rounds, outlines, items, strict=True):
+                self.item = item if outline in lists else ""
                 self.read(statement, captured)
-                self.item = ""
+        self.item = ""
+
+    def _items(self, node: sh.For) -> None:
+        words = [self._text(word) for word in node.words]
+        if all(re.fullmatch(MARK, self.env.get(word, "")) for word in words):
+            self.pointers.add(node.variable)
+            words = [f"{word}:{self.env[word]}" for word in words]
+        self.uses.add_text(" ".join(words))
 
     def _while(self, node: sh.While, captured: bool) -> None:
         for command in below(node.condition, sh.Simple):
@@ -159,7 +178,7 @@ class Reader:
             texts.append(
                 self._parameter(part) if isinstance(part, sh.Parameter) else getattr(part, "text", VALUE)
             )
-        return "".join(texts).replace(self.item or VALUE, VALUE)
+        return "".join(texts).translate(dict.fromkeys(map(ord, self.item), VALUE))
 
     def _parameter(self, part: sh.Parameter) -> str:
         index, operand = self._text(part.index or ()), self._text(part.operand)
@@ -168,8 +187,9 @@ class Reader:
         self.uses.counts |= "#" in (part.prefix, part.name)
         self.arguments_by_number += [part.written] if part.name.isdigit() else []
         cuts_one = part.operator[:1] in ("#", "%", "/") and part.operator != "//" and result_words(operand)
+        is_indirect = part.prefix == "!" and not index and part.name not in self.pointers
         by_position = part.operator == ":" or re.fullmatch(r"-?\d+", index)
-        if cuts_one or by_position or (part.prefix == "!" and not index) or part.name in self.carried:
+        if cuts_one or by_position or is_indirect or part.name in self.carried:
             self.uses.obstacles.append(part.written)
         return self.env.get(part.name, VALUE)
 
@@ -198,6 +218,7 @@ class Reader:
         """In a round of a written-out loop, a word that is assigned or passed on names that round's job."""
         if self.item:
             self.uses.add_numbers(text)
+            self.uses.lists += [{position_of(mark)} for mark in re.findall(MARK, text)]
         else:
             self.uses.add_text(text, is_pattern=is_pattern)
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from greenproof.formats.actions.runs.needs import RESULTS
-from greenproof.formats.actions.runs.wide_scripts.uses import VALUE, WORD
+from greenproof.formats.actions.runs.wide_scripts.uses import WORD
 from greenproof.formats.actions.symbolic.combinations import MARK
 from greenproof.formats.shell.grammar import syntax as sh
 
@@ -93,31 +93,31 @@ def set_anew(statement: sh.Statement) -> Iterator[str]:
             yield each.name
 
 
-def results_in(node: Any, env: Mapping[str, str]) -> set[str]:
+def marks_in(node: Any, env: Mapping[str, str]) -> list[str]:
     parts = below(node, (sh.Literal, sh.Parameter))
     texts = (part.text if isinstance(part, sh.Literal) else env.get(part.name, "") for part in parts)
-    return set(re.findall(MARK, "".join(texts)))
+    return list(dict.fromkeys(re.findall(MARK, "".join(texts))))
 
 
 def shape(
-    statement: sh.Statement, env: Mapping[str, str], functions: Collection[str]
+    statement: sh.Statement, env: Mapping[str, str], functions: Collection[str], own: str
 ) -> tuple[str, set[str]]:
-    """Equal for statements that differ only in their result, in what they print, and in their labels.
+    """Equal for statements that differ only in their `own` marks, in what they print, and in their labels.
 
     The labels are the words that it assigns, or passes to a function.
     """
-    labels: set[str] = set()
+    labels, slots = set[str](), {ord(mark): f"<{number}>" for number, mark in enumerate(own)}
 
     def outline(node: Any, is_label: bool = False) -> Any:
         if isinstance(node, sh.Literal) and is_label:
             labels.update(words := WORD.findall(node.text))
             kept = [word for word in words if word.isdecimal() or word in RESULTS]
-            return kept, bool(words), bool(re.search(MARK, node.text))
+            return kept, bool(words), outline(re.findall(MARK, node.text))
         if isinstance(node, sh.Simple) and program(node) in functions:
             return program(node), outline(node.words[1:], is_label=True)
         if isinstance(node, sh.Assignment):
             return node.name, node.appends, outline([node.index, node.value, node.items], is_label=True)
-        if isinstance(node, sh.Parameter) and results_in(node, env):
+        if isinstance(node, sh.Parameter) and marks_in(node, env):
             return outline([env.get(node.name), node.prefix, node.operator, node.operand])
         if isinstance(node, sh.Block):
             return [outline(each) for each in node.statements if not only_prints(each)]
@@ -126,6 +126,6 @@ def shape(
             return type(node), outline(fields, is_label)
         if isinstance(node, (list, tuple)):
             return [outline(each, is_label) for each in node]
-        return re.sub(MARK, VALUE, node) if isinstance(node, str) else node
+        return node.translate(slots) if isinstance(node, str) else node
 
     return repr(outline(statement)), labels

@@ -7,7 +7,7 @@ together, and has nothing that picks an item by its position.
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -16,11 +16,11 @@ from greenproof.core.finding import Unjudged
 from greenproof.formats.actions.expressions.functions import format_text
 from greenproof.formats.actions.expressions.values import to_text
 from greenproof.formats.actions.runs.needs import RESULTS
-from greenproof.formats.actions.runs.wide_scripts.mixes import Group
+from greenproof.formats.actions.runs.wide_scripts.mixes import Group, Member
 from greenproof.formats.actions.runs.wide_scripts.shell_uses import Reader
 from greenproof.formats.actions.runs.wide_scripts.uses import VALUE, Uses
 from greenproof.formats.actions.symbolic.combinations import MARK, Combinations, mark
-from greenproof.formats.actions.symbolic.values import Choice, Deferred, varies
+from greenproof.formats.actions.symbolic.values import Choice, Deferred, Unknown, varies
 from greenproof.formats.shell.script import EXPRESSION
 from greenproof.formats.shell.tree import WORKSPACE, Tree, absolute
 
@@ -39,27 +39,28 @@ class Symmetry(Struct):
     counts_words: bool = False  # the number of words in a value may matter
 
 
-def _results_in(combinations: Combinations, value: Any) -> set[int]:
-    choices = Combinations(combinations.logic, value).choices
-    return {combinations.positions[choice] for choice in choices if choice.result_of}
-
-
 def _as_text(uses: Uses, combinations: Combinations, value: Any) -> str:
     """With a mark for each result that is written out. Those that come as a whole go into `uses`."""
     if isinstance(value, Choice) and value.result_of:
         return mark(combinations.positions[value])
-    if isinstance(value, Choice):
-        return VALUE + VALUE.join(_as_text(uses, combinations, option) for _, option in value.options)
+    if isinstance(value, (Choice, Unknown)) and (position := combinations.positions.get(value)) is not None:
+        options = (
+            _as_text(uses, combinations, option) for _, option in combinations.choices[position].options
+        )
+        return VALUE.join([mark(position), *options])
     if isinstance(value, Deferred) and value.function is format_text and isinstance(value.args[0], str):
         return format_text(value.args[0], *(_as_text(uses, combinations, arg) for arg in value.args[1:]))
     if isinstance(value, Deferred):
         whole = value.args[0]
-        items = whole.values() if isinstance(whole, dict) else whole if isinstance(whole, list) else []
+        items = [*whole.values()] if isinstance(whole, dict) else whole if isinstance(whole, list) else []
         bare = (i.get("result") if isinstance(i, dict) and not i.get("outputs") else i for i in items)
         results = {combinations.positions[r] for r in bare if isinstance(r, Choice) and r.result_of}
         uses.wholes.append(results)
+        outputs = [item.get("outputs") for item in items if isinstance(item, dict)]
+        uses.output_names += [[name] for each in outputs if isinstance(each, dict) for name in each]
         uses.sees_names |= isinstance(whole, dict) and bool(results)
-        uses.lists += [{position} for position in _results_in(combinations, value) - results]
+        inside = Combinations(combinations.logic, value).positions.keys() & combinations.positions.keys()
+        uses.lists += [{position} for position in {combinations.positions[each] for each in inside} - results]
     return VALUE if varies(value) else to_text(value)
 
 
@@ -70,8 +71,11 @@ def _uses_of(script: ScriptRun, combinations: Combinations) -> Uses:
         for given in (script.fills, {"GITHUB_WORKSPACE": WORKSPACE, **script.env})
     )
     source = EXPRESSION.sub(lambda found: fills.get(found[1].strip(), VALUE), script.script.text or "")
+    results = {mark(position) for position, choice in enumerate(combinations.choices) if choice.result_of}
     try:
-        Reader(uses, env, lambda path: Tree(script.project).text(absolute(folder, path))).script(source)
+        Reader(uses, env, results, lambda path: Tree(script.project).text(absolute(folder, path))).script(
+            source
+        )
     except (Unjudged, RecursionError):
         uses.obstacles.append(source)
     uses.obstacles += uses.wildcards if uses.sees_names else []
@@ -95,14 +99,21 @@ def _groups(uses: Uses, combinations: Combinations, most: int) -> list[Group]:
     for number, positions in enumerate(uses.lists):
         for position in positions:
             written[position].append(number)
-    alike = defaultdict[tuple[Any, ...], list[int]](list)
+    owners = Counter(switch for switches in uses.switches.values() for switch in switches)
+    alike = defaultdict[tuple[Any, ...], list[Member]](list)
     for position, choice in enumerate(combinations.choices):
-        if choice.result_of:
+        switches = uses.switches[position]
+        if choice.result_of and not any(written[switch] or owners[switch] > 1 for switch in switches):
             called = {choice.result_of, *uses.labels[position]}
             named = [frozenset(_match(words, called)) for words in names if uses.sees_names]
             is_anonymous = not written[position] and not any("is" in ways for ways in named)
             wholes = [position in whole for whole in uses.wholes]
-            alike[is_anonymous, *named, *wholes, *written[position]].append(position)
+            options = [
+                [VALUE if varies(o) else o for _, o in combinations.choices[s].options] for s in switches
+            ]
+            alike[is_anonymous, repr(options), *named, *wholes, *written[position]].append(
+                (position, *switches)
+            )
     return [Group(combinations, each, most, key[0]) for key, each in alike.items() if len(each) >= MIN_GROUP]
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from greenproof.formats.actions.runs.needs import RESULTS
 from greenproof.formats.actions.symbolic.combinations import MARK, position_of
 
-VALUE = "§"  # stands for text that is only known when the script runs. A result is written as its mark
+VALUE = "§"  # stands for text that is only known when the script runs. A value that varies is its mark
 WORD = re.compile(r"[\w-]+")
 _ITEM = re.compile(rf"(?:([\w-]+)[:=])?({MARK})")
 _ESCAPE = re.compile(r"\\.|\[:\w+:\]")
@@ -18,7 +18,7 @@ _ONLY_NAMES = re.compile(r"[\w\s,|\"\[\]()^$-]*")
 
 def result_words(text: str) -> list[str]:
     """The words in it that could match a result, or a part of one."""
-    words = re.findall(r"[a-z]+", _ESCAPE.sub(" ", text).lower())
+    words = re.findall(r"[a-z\d]+", _ESCAPE.sub(" ", text).lower())
     pieces = (piece for word in words for piece in re.findall("|".join(RESULTS), word) or [word])
     return [piece for piece in pieces if piece in " ".join(RESULTS)]
 
@@ -26,11 +26,14 @@ def result_words(text: str) -> list[str]:
 class Uses(Struct):
     obstacles: list[str] = []  # code that may depend on the order of the results
     wholes: list[set[int]] = []  # results that come as one list or object, by their positions
-    lists: list[set[int]] = []  # results that are written out one after the other, or alone
+    lists: list[set[int]] = []  # values that are written out one after the other, or alone
     labels: defaultdict[int, set[str]] = field(
         default_factory=lambda: defaultdict(set)
     )  # as in `unit:RESULT`
+    # Values that belong to one result, such as whether its job had work to do.
+    switches: defaultdict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
     names: list[list[str]] = []  # words that may name jobs, those of one list together
+    output_names: list[list[str]] = []  # which name jobs too, as in `.changes.outputs[$job]`
     wildcards: list[str] = []  # patterns that may pick names without spelling them
     sees_names: bool = False
     counts: bool = False
