@@ -1,4 +1,7 @@
-"""Offline jobs and contracts, which follow every command, on a usual input and on ten times as much."""
+"""Offline jobs and contracts, which follow every command, on a usual input and on ten times as much.
+
+Each job has steps of its own, which is the worst case, or all have the same ones.
+"""
 
 import shutil
 import tempfile
@@ -7,7 +10,7 @@ from pathlib import Path
 from timing import Command, drop_cache, row, side_by_side
 
 JOB = """
-  test-{n}:
+  test-{id}:
     runs-on: ubuntu-latest
     strategy:
       matrix:
@@ -28,13 +31,14 @@ FILES = {
 }
 
 
-def measure(root: Path, workflows: int) -> None:
+def measure(root: Path, workflows: int, steps: str) -> None:
     folder = root / ".github" / "workflows"
     folder.mkdir(parents=True)
     for name, text in FILES.items():
         (root / name).write_text(text)
     for index in range(workflows):
-        jobs = "".join(JOB.format(n=index * 4 + n) for n in range(4))
+        numbers = range(index * 4, index * 4 + 4)
+        jobs = "".join(JOB.format(id=n, n=n if steps == "own" else 0) for n in numbers)
         (folder / f"{index}.yml").write_text(f"on: push\npermissions: {{}}\njobs:{jobs}")
     line = "greenproof check offline workflows --static"
     commands = [Command(line, root, lambda: drop_cache(root), (0,)), Command(line, root, codes=(0,))]
@@ -42,12 +46,17 @@ def measure(root: Path, workflows: int) -> None:
         commands.append(Command("zizmor --offline --no-exit-codes .github/workflows", root))
     cold, warm, *peer = side_by_side(*commands)
     for cache, timing in (("cold", cold), ("warm", warm)):
-        row(f"offline jobs and contracts, {workflows * 4} jobs, {cache}", timing, "zizmor", *peer)
+        row(
+            f"offline jobs and contracts, {workflows * 4} jobs with {steps} steps, {cache}",
+            timing,
+            "zizmor",
+            *peer,
+        )
     if not peer:
         print("not measured: zizmor is not on PATH")
 
 
 if __name__ == "__main__":
-    for count in (6, 60):
+    for count, steps in ((6, "own"), (60, "own"), (60, "the same")):
         with tempfile.TemporaryDirectory() as scratch:
-            measure(Path(scratch), count)
+            measure(Path(scratch), count, steps)

@@ -195,8 +195,9 @@ def test_a_long_script_is_listed_to_its_end(repo):
     script = 'ask() { while true; do read -r a; [[ $a =~ ^y ]] && return; done; }\nT="pytest a"\n'
     script += 'git diff --quiet || T="pytest b"\n'
     script += "".join(
-        f"if tool {n}; then ask; cd .; V{n}=1; else tool | tool || V{n}=2; fi\n" for n in range(25)
+        f"if tool {n}; then ask; cd .; V{n}=1; else tool | tool || V{n}=2; fi\n" for n in range(12)
     )
+    script += "for i in $(seq 2000); do tool && docker logs a | tail; n=$((n + i)); done\n"
     project = Project(repo.write({CI: workflow(steps="- run: bash t.sh"), "t.sh": script + "$T"}).path)
     (run,) = all_steps(project)
     assert (run.problem, {str(c) for c in run.commands if c.is_test}) == (None, {"pytest a", "pytest b"})

@@ -56,10 +56,30 @@ def for_each(machine: Machine, node: sh.For, expander: Expander, frame: Frame) -
     inner = replace(frame, loop="for", loops=frame.loops + 1)
     left: list[State] = []
     states = [expander.state if items else expander.state.ending(0)]
+    counts = len(items) > EXACT_ROUNDS and all(map(str.isdigit, items))  # as when waiting for a service
     for item in items:
+        if is_last := counts and machine.is_hurried:
+            states, item = _any_rounds(machine, node, states, inner, left), items[-1]
         starts = (state.losing("loop").assign({node.variable: item}) for state in states)
         states = _sort_out(machine.then(starts, node.body, inner), left)
-    return merge(states + left)
+        if is_last:
+            break
+    return machine.few(states + left)
+
+
+def _any_rounds(
+    machine: Machine, node: sh.For, states: list[State], frame: Frame, left: list[State]
+) -> list[State]:
+    """The paths after any number of further rounds, with an unknown count."""
+    count = {node.variable: unknown(f"${node.variable}", Origin.OPAQUE)}
+    seen: dict[State, None] = {}
+    while fresh := [state for state in states if state not in seen]:
+        seen.update(dict.fromkeys(fresh))
+        states = []
+        for start in fresh:
+            ends = _sort_out(machine.run(node.body, start.losing("loop").assign(count), frame), left)
+            states += [_forget(blur(end, [start]), start) for end in ends]
+    return machine.few(list(seen))
 
 
 def _forget(state: State, before: State) -> State:
