@@ -6,4 +6,6 @@ from support.repo import Repo
 @pytest.fixture
 def repo(tmp_path):
     """Outside git, which spares two processes a test."""
-    return Repo(tmp_path, git=False).write({"pyproject.toml": ""})
+    repo = Repo(tmp_path, git=False).write({"pyproject.toml": ""})
+    repo.env["LANGUAGE"] = "C"  # or argparse looks for a translation of each of its texts
+    return repo

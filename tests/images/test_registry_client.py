@@ -110,7 +110,7 @@ def test_plain_http_is_for_this_machine_only(repo, monkeypatch):
 
 
 def test_tls_is_verified(repo, tmp_path):
-    cert, key = certificate(tmp_path)
+    cert, key = certificate(tmp_path, "ed25519")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(cert, key)
     with scripted(lambda _: FOUND, context) as server:

@@ -111,10 +111,10 @@ def push(host, name, tag, content, kinds=OCI):
     ]
 
 
-def certificate(folder):
+def certificate(folder, kind="rsa:2048"):
     """A self-signed certificate for 127.0.0.1, and its key."""
     cert, key = folder / "cert.pem", folder / "key.pem"
-    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    options = f"req -x509 -newkey {kind} -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         [real_program("openssl"), *options.split(), "-keyout", key, "-out", cert],
         capture_output=True,
