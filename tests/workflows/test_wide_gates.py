@@ -85,10 +85,18 @@ def test_what_is_neither_proved_nor_refuted_is_not_a_pass(repo, monkeypatch):
     assert (found, "`nth` in it may tell the results apart" in said) == ("unjudged", True), said
 
 
-def test_a_later_step_can_act_on_a_list_of_the_bad_ones(repo):
-    listed = jq('[to_entries[] | select(.value.result != "success").key] | join(",")', "-r")
-    first = on_needs(f'echo "bad=$({listed})" >> "$GITHUB_OUTPUT"') | {"id": "s"}
-    assert verdict(repo, first, step("exit 1", when="steps.s.outputs.bad != ''"))[0] == "pass"
+@pytest.mark.parametrize(
+    ("summary", "file", "refusal", "jobs"),
+    [
+        ('join(",")', "OUTPUT", "steps.s.outputs.bad != ''", 6),
+        ('join(",")', "ENV", "env.bad", 6),
+        ("length", "OUTPUT", "steps.s.outputs.bad > 0", 4),
+    ],
+)
+def test_a_later_step_can_act_on_a_summary(repo, summary, file, refusal, jobs):
+    bad = jq(f'[to_entries[] | select(.value.result != "success").key] | {summary}', "-r")
+    first = on_needs(f'echo "bad=$({bad})" >> "$GITHUB_{file}"') | {"id": "s"}
+    assert verdict(repo, first, step("exit 1", when=refusal), names=NAMES[:jobs])[0] == "pass"
 
 
 @pytest.mark.parametrize(("last", "expected"), [("j3", "pass"), ("j2", LEAKS)])

@@ -15,7 +15,7 @@ from greenproof.formats.actions.expressions.syntax import embedded, parse_expres
 from greenproof.formats.actions.expressions.values import UNKNOWN, to_text
 from greenproof.formats.actions.footprint import note_reads
 from greenproof.formats.actions.model import Action, Step
-from greenproof.formats.actions.runs.endings import Ending, ending_of, masked_on_purpose
+from greenproof.formats.actions.runs.endings import Ending, Pairs, ending_of, masked_on_purpose
 from greenproof.formats.actions.runs.monorepo import is_elsewhere, project_folder
 from greenproof.formats.actions.runs.needs import reads_results
 from greenproof.formats.actions.runs.runner import may_be_windows
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from greenproof.formats.shell.results import Command, Exit, Failure, Outcome
 
 MAX_SWITCHES = 6  # with more values that vary, a script that is not a gate gets them all as unknown text
+MAX_WRITTEN = 256  # combinations that are all tried if what a gate writes may differ in each
 _FROM_GITHUB = {
     f"GITHUB_{key.upper()}": key
     for key in ("event_name", "ref", "ref_name", "ref_type", "base_ref", "head_ref", "actor", "repository")
@@ -81,14 +82,20 @@ class ScriptRun:
             env = blurred | {"RUNNER_OS": env["RUNNER_OS"]}
             given = Combinations(scope.logic, [fills, env, setting])
         self.fills, self.env, self.folder = fills, env, setting[1] if isinstance(setting[1], str) else ""
-        self._job_names: set[str] = set()  # an output that lists some is only known not to be empty
+        self._job_names: set[str] = set()  # a written value that lists some is only known not to be empty
         self.ending = self._ending(given)  # an Ending, or a Choice of them
 
     def _ending(self, given: Combinations) -> Any:
         logic = given.logic
         if not given.choices:
             return logic.pick(self.endings(given.blurred()))
-        if given.are_at_most(MAX_COMBINATIONS) or len(given.choices) == 1:
+        tells_later_steps = self.is_told_results and re.search(
+            r"GITHUB_(?:OUTPUT|ENV)", self.script.text or ""
+        )
+        if (
+            given.are_at_most(MAX_WRITTEN if tells_later_steps else MAX_COMBINATIONS)
+            or len(given.choices) == 1
+        ):
             possible = logic.choice((holds, tuple(self.endings(plain))) for holds, plain in given.each())
             return logic.choice((holds, logic.pick(endings)) for holds, endings in options_of(possible))
         from greenproof.formats.actions.runs.wide_scripts.refiner import Refiner
@@ -148,11 +155,14 @@ class ScriptRun:
         ending = ending_of(self.project, outcome, end, keeps_outputs=bool(self.step.id))
         if not self._job_names:
             return ending
-        outputs = (
-            (name, value if self._job_names.isdisjoint(re.findall(r"[\w-]+", value or "")) else UNKNOWN)
-            for name, value in ending.outputs
-        )
-        return structs.replace(ending, outputs=tuple(outputs))
+
+        def blurred(pairs: Pairs) -> Pairs:
+            words = ((name, value, re.findall(r"[\w-]+", value or "")) for name, value in pairs)
+            return tuple(
+                (name, value if self._job_names.isdisjoint(w) else UNKNOWN) for name, value, w in words
+            )
+
+        return structs.replace(ending, outputs=blurred(ending.outputs), env=blurred(ending.env))
 
     def endings(self, plain: list[Any], *, is_real: bool = True) -> list[Ending]:
         """For one combination of values, the most usual first. One that is not real leaves no record."""

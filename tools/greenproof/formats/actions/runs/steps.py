@@ -223,12 +223,11 @@ class Steps:
 
     def _export(self, run: StepRun, endings: list[tuple[int, Ending]]) -> None:
         """What the script writes to $GITHUB_ENV."""
-        for name in dict.fromkeys(name for _, ending in endings for name, _ in ending.env if name != "*"):
-            before, unknown = self.env.get(name, ""), Unknown(f"env.{name}")
-            written = ((holds, dict(ending.env).get(name, before)) for holds, ending in endings)
-            after = self.logic.choice(
-                (holds, unknown if value is None else value) for holds, value in written
-            )
+        unknown = dict[str, Unknown]()
+        written = [(holds, _written("env", ending.env, unknown)) for holds, ending in endings]
+        for name in dict.fromkeys(name for _, values in written for name in values):
+            before = self.env.get(name, "")
+            after = self.logic.choice((holds, values.get(name, before)) for holds, values in written)
             self.env = self.env.plus({name: self.logic.either(run.reached, after, before)})
 
     def _composite(self, scope: Scope, run: StepRun, action: Action) -> Any:
@@ -283,7 +282,7 @@ def _may_run(step: Step, goals: tuple[str, ...]) -> bool:
 
 
 def _written(name: str, pairs: Pairs, unknown: dict[str, Unknown]) -> dict[str, Any]:
-    """A step's outputs. `unknown` keeps those that are not known the same between its endings."""
+    """A step's outputs or variables. `unknown` keeps those that are not known the same in each ending."""
 
     def value_of(key: str, value: str | None) -> Any:
         if value not in (None, UNKNOWN):

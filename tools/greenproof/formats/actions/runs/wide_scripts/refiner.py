@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from greenproof.formats.actions.runs.scripts import ScriptRun
 
 MAX_TRIES = 4_000  # of one script
+MAX_VALUES = 100_000  # over all tries
+MAX_SAMPLED = 40  # values that are changed one at a time, to learn which endings there are
 MAX_SINGLES = 1_024  # combinations that are ruled out one at a time
 FEW_COMBINATIONS = 256  # so few are judged with no appeal to symmetry
 MAX_FUTILE = 12  # attempts in a row at a proof with unknown text, after which no more are made
@@ -55,6 +57,7 @@ class Refiner:
         self.short.value = without_hidden(combinations, self.groups)
         grouped = {position for group in self.groups for member in group.members for position in member}
         self.loose = [position for position in range(len(combinations.choices)) if position not in grouped]
+        self.size = len(self.loose) + sum(len(group.shown) for group in self.groups)
         self.nothing_known: Point = (None,) * len(combinations.choices)
         self._tried: dict[tuple[Combinations, Point], list[Ending]] = {}
         self._futile = self._singles = 0
@@ -82,7 +85,7 @@ class Refiner:
         usual = tuple(each[0] for each in options)
         for number in range(len(RESULTS)):
             yield tuple(each[min(number, len(each) - 1)] for each in options)
-        for position in (*self.loose, *(p for group in self.groups for p in group.shown[0])):
+        for position in (*self.loose[:MAX_SAMPLED], *(p for group in self.groups for p in group.shown[0])):
             yield from (_with(usual, [position], [option]) for option in options[position][1:])
 
     def _too_many(self) -> Unjudged:
@@ -95,7 +98,7 @@ class Refiner:
     ) -> list[Ending]:
         key = (combinations or self.short, point)
         if key not in self._tried:
-            if len(self._tried) >= MAX_TRIES:
+            if len(self._tried) >= min(MAX_TRIES, MAX_VALUES // self.size):
                 raise self._too_many()
             self._tried[key] = self.script.endings(key[0].at(point), is_real=is_real)
         return self._tried[key]
