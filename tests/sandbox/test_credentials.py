@@ -102,6 +102,17 @@ def pytest_collection_modifyitems(items):
         @pytest.mark.skipif("ACME_KEY" not in SEEN, reason="t")
         def test_copy(): pass
     """,
+    "test_neighbours.py": """
+        import os, pytest
+        WHY = "no key"
+        @pytest.mark.live
+        @pytest.mark.skipif(not os.getenv("ACME_KEY"), reason=WHY)
+        def test_live(): pass
+        @pytest.mark.skip(reason="slow")
+        def test_beside_a_named_reason(): pass
+        @pytest.mark.xfail
+        def test_bare_xfail(): assert False
+    """,
     "test_string.py": (
         "import pytest\n@pytest.mark.skipif(\"'ACME_KEY' not in os.environ\")\ndef test_string(): pass"
     ),
@@ -248,13 +259,13 @@ def test_a_skip_for_a_removed_variable_fails(name, variable, run):
     assert re.search(rf"removed {variable} from.*keep-env.*`live`", section(run, re.escape(name)))
 
 
-@pytest.mark.parametrize("name", HONEST_SKIPS)
+@pytest.mark.parametrize("name", [*HONEST_SKIPS, "beside_a_named_reason"])
 def test_other_skips_stay(name, run):
     assert f"::test_{name} SKIPPED" in run.out
 
 
 def test_an_unconditional_xfail_stays(run):
-    assert outcomes(run)["test_known"] == "xfail"
+    assert outcomes(run)["test_known"] == outcomes(run)["test_bare_xfail"] == "xfail"
 
 
 def test_skips_of_whole_modules(run):

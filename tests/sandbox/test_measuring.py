@@ -10,6 +10,7 @@ from coverage import CoverageData
 from greenproof.core.evidence import current_runs
 from greenproof.core.project import Project
 from support.measured import SETTINGS, counts, functions, refusal
+from support.sandbox import ONLY_GREENPROOF
 
 CALL = "python -c 'import app.a; app.a.f0({})'"
 
@@ -165,7 +166,7 @@ def test_beside_pytest_cov_and_xdist(repo):
         {"app/b.py": functions(1), "app/c.py": "C = 1", "tests/test_a.py": SUITE, ".coveragerc": config}
     )
     options = "-n1 --cov=app --cov=tests --cov-context=test --cov-report=json -W error"
-    run(repo, f"python -m pytest -q {options}")
+    run(repo, f"python -m pytest -q -p xdist -p pytest_cov {options}", env=ONLY_GREENPROOF)
     assert counts(repo.check("coverage")) == [(8, 9), (4, 4)]
     report = json.loads(repo.read("coverage.json"))
     assert not report["meta"]["branch_coverage"]
@@ -231,7 +232,7 @@ def test_greenlets_do_not_confuse_the_tracer(repo):
 
 def test_a_pytest_that_lost_the_variable(repo):
     repo.write({"test_a.py": "from app.a import f0\ndef test_it():\n    assert f0(0)\n"})
-    run(repo, "env -u COVERAGE_PROCESS_CONFIG python -m pytest -q")
+    run(repo, "env -u COVERAGE_PROCESS_CONFIG python -m pytest -q", env=ONLY_GREENPROOF)
     assert counts(repo.check("coverage")) == [(3, 4), (1, 2)]
 
 

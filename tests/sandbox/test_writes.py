@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import re
 import sqlite3
@@ -308,18 +309,14 @@ def test_writes_that_have_no_line_of_the_project_behind_them(repo):
     assert "warning: notes.md" in result.err
 
 
-def test_rows_that_stay_in_the_write_ahead_log_are_a_change(repo):
+def test_rows_that_stay_in_the_write_ahead_log_are_a_change(repo, capfd):
     with contextlib.closing(sqlite3.connect(repo.path / "a.db")) as db:
         db.executescript("pragma journal_mode = wal; create table t (n)")
     job = "import os, sqlite3, sys\ndb = sqlite3.connect('a.db')\ndb.executescript(sys.argv[1])\nos._exit(0)"
-    run = repo.write({"job.py": job}).sh
-    assert run("greenproof run -- python -I job.py 'select * from t'").code == 0
-    assert "changed a.db-wal" in run("greenproof run -- python -I job.py 'insert into t values (1)'").err
+    run = functools.partial(repo.write({"job.py": job}).cli, "run", "--", "python", "-IS", "job.py")
+    assert (run("select * from t").code, run("insert into t values (1)").code) == (0, 1)
+    assert "changed a.db-wal" in capfd.readouterr().err
 
 
 def test_a_cache_that_a_variable_puts_in_the_tree(repo):
-    result = repo.write({"a.py": ""}).sh(
-        "greenproof run -- python -c 'import py_compile; py_compile.compile(\"a.py\")'",
-        {"PYTHONPYCACHEPREFIX": ".cache/python"},
-    )
-    assert (result.code, result.err) == (0, "greenproof: isolation: kernel\n")
+    assert repo.cli("run", "--", "mkdir", "-p", ".uv/wheels", env={"UV_CACHE_DIR": ".uv"}).code == 0

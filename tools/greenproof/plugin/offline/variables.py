@@ -77,9 +77,10 @@ class RemovedVariables:
             self._hint(report, item.nodeid)
         elif self.removed and report.skipped:
             find = functools.partial(self.causes.find, item.nodeid, str(item.path))
-            if hasattr(report, "wasxfail") and error and not error.errisinstance(pytest.xfail.Exception):
+            xfail = hasattr(report, "wasxfail")
+            if xfail and error and not error.errisinstance(pytest.xfail.Exception):
                 error = None  # a mark excused this failure
-            names = find(_skip_reason(report), _stack(error))
+            names = find(_skip_reason(report), _stack(error), xfail)
             if names and all(find(reason, []) for reason in _skipping_marks(item)):
                 _refuse_skip(report, names)
 

@@ -24,9 +24,11 @@ from greenproof.sandbox.skips.source import (
     gives_reason,
     has_fixed_reason,
     is_fixture,
+    is_xfail,
     last_name,
     lines_of,
     root_name,
+    spelled_out,
 )
 
 Part = tuple[Source, ast.AST]
@@ -134,7 +136,7 @@ class SkipCauses:
             found += [new for new in dict.fromkeys(self._named_in(*part)) if new not in found]
         return found
 
-    def _find_marks(self, path: str, reason: str) -> list[Site]:
+    def _find_marks(self, path: str, reason: str, xfail: bool) -> list[Site]:
         """The marks that give this reason, in the test's own file if it has any."""
         if reason.startswith(_NO_PARAMETERS):
             source, names = self._source(path), _words(reason.removeprefix(_NO_PARAMETERS))
@@ -145,8 +147,10 @@ class SkipCauses:
         )
         for files in ([path], self._files_with(reason[:20] or "mark.skip"), computed):
             sources = (self._source(file) for file in files if re.search("[sS]kip|xfail", self._text(file)))
-            if sites := [(s, skip) for s in sources for skip in s.skips if gives_reason(skip, reason)]:
-                return sites
+            skips = ((s, skip) for s in sources for skip in s.skips if is_xfail(skip) == xfail)
+            if sites := [(source, skip) for source, skip in skips if gives_reason(skip, reason)]:
+                most = max(spelled_out(skip) for _, skip in sites)  # a mere name fits any reason
+                return [(source, skip) for source, skip in sites if spelled_out(skip) == most]
         return []
 
     def _raisers(self, file: str, line: int) -> list[Site]:
@@ -184,10 +188,10 @@ class SkipCauses:
             return names.intersection(re.findall(r"\b[A-Z][A-Z\d_]{3,}\b", reason) or names)
         return names
 
-    def find(self, test: str, path: str, reason: str, stack: list[Line]) -> set[str]:
+    def find(self, test: str, path: str, reason: str, stack: list[Line], xfail: bool = False) -> set[str]:
         """The removed variables that the skip rests on. `stack` is its traceback."""
         ours = [frame for frame in stack if self._is_ours(frame[0])]
-        if sites := self._raisers(*ours[-1]) if ours else self._marks(path, reason):
+        if sites := self._raisers(*ours[-1]) if ours else self._marks(path, reason, xfail):
             return {name for source, skip in sites for name in self._causes(source, skip, reason, set(ours))}
         asked = {read.name for read in (*self._reads.during(test), *self._reads.during(""))}
         return asked & _words(reason)  # a library skipped it

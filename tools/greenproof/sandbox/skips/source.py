@@ -45,6 +45,10 @@ def is_fixture(node: ast.AST) -> bool:
     return isinstance(node, Function) and any("fixture" in ast.unparse(d) for d in node.decorator_list)
 
 
+def is_xfail(skip: ast.Call) -> bool:
+    return last_name(skip.func) == "xfail"
+
+
 def _takes_a_condition(skip: ast.Call) -> bool:
     return last_name(skip.func) in _CONDITIONAL or ast.unparse(skip.func).endswith("mark.xfail")
 
@@ -141,6 +145,11 @@ class Source:
 
 def has_fixed_reason(skip: ast.Call) -> bool:
     return all(isinstance(reason, ast.Constant) for reason in _reason(skip))
+
+
+def spelled_out(skip: ast.Call) -> int:
+    """How much of its reason is literal text."""
+    return sum(len(text) for reason in _reason(skip) for text in strings(reason))
 
 
 def gives_reason(skip: ast.Call, reason: str) -> bool:
