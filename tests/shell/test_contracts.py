@@ -158,6 +158,7 @@ MEANINGS = workflow(
             True,
         ),
         (PYTEST + 'forbids = { run = "--cov=app" }', False),
+        (PYTEST + 'forbids = "uv run"', False),
         (PYTEST + 'absent = ["env.TAG"]', False),
         (TEST + 'absent = ["timeout_minutes"]', False),
         (TEST + 'step = { id = "push" }\nforbids = { "with.tags" = ":latest" }', False),
@@ -168,7 +169,7 @@ MEANINGS = workflow(
     ],
 )
 def test_judges_what_takes_effect(repo, contract, holds):
-    result = judge(repo, contract, {CI: MEANINGS, "Makefile": "test:\n\tpytest --cov=app"})
+    result = judge(repo, contract, {CI: MEANINGS, "Makefile": "test:\n\tuv run pytest --cov=app"})
     assert (result.code, len(result.findings)) == ((0, 0) if holds else (1, 1)), result.output
 
 

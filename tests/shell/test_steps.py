@@ -163,6 +163,12 @@ def test_a_script_that_two_paths_reach_keeps_their_answers_apart(repo):
     assert {str(c) for c in found if c.is_test} == {"pytest a", "pytest b", "pytest c", "ward"}
 
 
+def test_lines_may_end_with_a_carriage_return_alone(repo):
+    ci = workflow(steps="- run: |\n    echo\n    pytest")
+    (test,) = commands(repo.write({CI: ci.replace("\n", "\r").encode()}))
+    assert test.place.line == ci.splitlines().index("        pytest") + 1
+
+
 def test_jobs_share_a_pass_and_keep_their_own_places(repo, monkeypatch):
     job = "{runs-on: x, env: {DB: 'pg:16'}, steps: [run: 'make up && docker run $DB redis:7']}"
     ci = f"on: push\njobs:\n  a: {job}\n  other: {job}\n  apart: {job.replace(', steps', ',  steps')}"

@@ -10,6 +10,7 @@ from operator import itemgetter
 from greenproof.core.finding import Place
 from greenproof.formats.yaml_tree import Node
 
+_LINE_END = re.compile(r"\r\n?|\n")
 MAX_TEXT = 4 << 20  # characters in one value
 
 
@@ -28,7 +29,7 @@ class File:
 
     @functools.cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+        return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
 
     def place(self, offset: int, width: int) -> Place:
         line = bisect.bisect_right(self._line_starts, offset)
@@ -125,7 +126,8 @@ def scalar_text(file: File, node: Node) -> str:
     """A scalar's value, traced through its indentation, folding and quotes."""
     value, marks, position = node.text or "", [(0, file, node.start, False)], node.start
     if node.style in ("|", ">"):
-        position = file.text.find("\n", position)
+        header_end = _LINE_END.search(file.text, position)
+        position = header_end.start() if header_end else node.end
     for line in re.finditer(r"\S(?:.*\S)?", value):
         whole = file.text.find(line[0], position, node.end) >= 0
         for piece in [line] if whole else re.compile(r"[\w./:@=-]+|\S").finditer(value, *line.span()):

@@ -107,7 +107,8 @@ def spellings(value: Value) -> list[str]:
     if value.role == "if" and "${{" not in text:
         return [text, _respaced_expression(text), _respaced(f"${{{{{text}}}}}")]
     listed = value.subject.commands if value.keys == ("run",) else ()
-    commands = (str(command) for command in listed if command.place.path != value.node.path)
+    layers = ((*each.wrappers, each.argv) for each in listed if each.place.path != value.node.path)
+    commands = (" ".join(word for layer in each for word in layer) for each in layers)
     return [text, _respaced(text), _respaced(text, ""), _respaced(_with_variables(text, value)), *commands]
 
 
