@@ -82,6 +82,9 @@ BAD = {
     "`secrets` is not a context": workflow(a=job(when="secrets.A != ''")),
     "`if` must be an expression": workflow(a=job(when=["a"])),
     "`format` cannot fill": workflow(test=job(), a=gate(when="format('{1}', 1)")),
+    "`format` cannot fill `{2}`": workflow(
+        test=job(), a=gate("exit ${{ format('{2}', needs.test.result) }}")
+    ),
     "in another case": workflow(a=job(), A=job()),
     "merge keys": "on: push\njobs:\n  a: &a {runs-on: x}\n  b: {<<: *a}\n",
     "has no `jobs`": "on: push\n",

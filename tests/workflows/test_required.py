@@ -78,6 +78,7 @@ CASES = {
     "a push's flag": case(alone(when="!github.event.deleted"), "pass"),
     "the processor": case(alone(step("pytest", when="runner.arch == 'X64'")), "pass"),
     "another processor": case(alone(step("pytest", when="runner.arch == 'ARM64'")), UNPROVED),
+    "switched off": case(alone(on=[]), ABSENT, "never starts"),
     "every file": case(alone(on={"pull_request": {"paths": ["**/*"]}}), "pass"),
     # Actions that run a command
     "a retry that gives up quietly": case(

@@ -1,11 +1,18 @@
 """Gates over more results than can all be tried: proved, refuted or not judged, but never taken on trust."""
 
+import contextlib
 import itertools
+import random
+import re
 
 import pytest
 
+from greenproof.core.finding import Unjudged
 from greenproof.formats.actions.expressions.syntax import parse_condition
 from greenproof.formats.actions.runs.needs import RESULTS, result_of
+from greenproof.formats.actions.runs.wide_scripts.shell_uses import Reader
+from greenproof.formats.actions.runs.wide_scripts.uses import VALUE, Uses
+from greenproof.formats.actions.symbolic.combinations import mark
 from greenproof.formats.actions.symbolic.evaluate import Scope
 from greenproof.formats.actions.symbolic.logic import Logic
 from support.actions import gate, job, judged, on_needs, step, workflow
@@ -143,3 +150,16 @@ def test_a_search_in_joined_results_is_exact(condition):
         plain = {name: {"result": result} for name, result in zip(picks, results, strict=True)}
         scenario = logic.find(*(statements[name][plain[name]["result"]] for name in picks))
         assert scenario[holds] == scenario[Scope(logic, {"needs": plain}).holds(tree)], results
+
+
+def test_any_script_is_read_or_refused(rounds=300):
+    rng, scripts = random.Random(5), [*SOUND.values(), *LEAKY.values()]
+    for _ in range(rounds):
+        script, other = (
+            re.sub(r"\$\{\{.*?\}\}", lambda _: mark(rng.randrange(4)), rng.choice(scripts)) for _ in "ab"
+        )
+        cut, uses = rng.randrange(len(script)), Uses()
+        with contextlib.suppress(Unjudged):
+            reader = Reader(uses, {"NEEDS": VALUE}, {mark(0), mark(1), mark(2)}, lambda path: None)
+            reader.script(script[:cut] + other[rng.randrange(len(other)) :][:20] + script[cut:])
+        assert all(position < 4 for positions in uses.lists for position in positions)

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
-from greenproof.formats.actions.expressions.functions import from_json
 from greenproof.formats.actions.expressions.syntax import ExpressionError
 from greenproof.formats.actions.expressions.values import UNKNOWN, to_text
 from greenproof.formats.actions.symbolic.logic import Logic
@@ -90,10 +89,8 @@ class Combinations:
 def _applied(function: Callable[..., Any], args: list[Any]) -> Any:
     try:
         return function(*args)
-    except ExpressionError:
-        if function is from_json:  # of text that is partly unknown
-            return UNKNOWN
-        raise
+    except ExpressionError:  # as `fromJSON` of text that is partly unknown
+        return UNKNOWN
 
 
 def possible_texts(logic: Logic, value: Any, limit: int = MAX_COMBINATIONS) -> list[tuple[int, str]]:

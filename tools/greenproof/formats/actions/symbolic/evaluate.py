@@ -213,6 +213,8 @@ class Scope:
     def convert(self, op: str, args: list[Any]) -> Any:
         if op == "fromjson":
             return self.logic.apply(self._from_json, args[0])
+        if op == "format" and isinstance(args[0], str):
+            format_text(args[0], *[""] * len(args[1:]))  # refuses a bad pattern while its place is known
         return Deferred(CONVERSIONS[op], args) if varies(args) else CONVERSIONS[op](*args)
 
     def _from_json(self, text: Any) -> Any:

@@ -134,7 +134,8 @@ def _untriggered(
         fix = f"let `{event}` start the workflow for `{branch}`"
         return _never(required, f"is not reported for `{branch}`", key.place if key else on, fix, branch)
     where = "in the merge queue" if events == ("merge_group",) else "on every pull request"
-    why = f"is not reported {where}: the workflow starts only on {listing(list(workflow.events))}"
+    starts = f"starts only on {listing(list(workflow.events))}" if workflow.events else "never starts"
+    why = f"is not reported {where}: the workflow {starts}"
     return _never(required, why, on, f"add `{events[0]}` to `on`", events[0])
 
 
