@@ -92,6 +92,7 @@ def test_passes(repo, ci):
                 "run: printenv >> $GITHUB_ENV",
                 "run: echo $A | base64 -d > key.json",
                 "run: go test ./...",
+                "run: f() { sign $1; }; f $A > a; f b >&2; f c > b",
                 "uses: aws-actions/configure-aws-credentials@v4",
                 "uses: nick-fields/retry@v3\n  with: {command: pytest}",
             )

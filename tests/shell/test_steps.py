@@ -7,6 +7,7 @@ import pytest
 from greenproof.core.project import Project
 from greenproof.formats.steps import all_steps, job_steps, listing, reuse
 from greenproof.formats.steps.offline import offline_jobs
+from support.repo import Repo
 from support.shell import CI, workflow
 
 
@@ -167,6 +168,24 @@ def test_lines_may_end_with_a_carriage_return_alone(repo):
     ci = workflow(steps="- run: |\n    echo\n    pytest")
     (test,) = commands(repo.write({CI: ci.replace("\n", "\r").encode()}))
     assert test.place.line == ci.splitlines().index("        pytest") + 1
+
+
+def test_what_git_ignores_is_not_in_the_checkout(tmp_path):
+    makefile = "-include .env\nexport\ntest:\n\tpytest $(KEY)\n\tsh new/t.sh"
+    files = {".gitignore": ".env\ntest/\n*.log", ".env": "KEY=private", "test/a": "", "Makefile": makefile}
+    repo = Repo(tmp_path).write({CI: workflow(steps="- run: make test"), **files})
+    repo.write({"new/t.sh": "ward", "new/a.log": ""})
+    assert [str(command) for command in commands(repo) if command.is_test] == ["pytest", "ward"]
+    assert not any(b"private" in path.read_bytes() for path in (repo.path / ".greenproof/cache").iterdir())
+
+
+def test_each_use_of_an_action_points_at_its_own_input(repo):
+    action = (
+        "inputs: {i: {}}\nruns: {using: composite, steps: [{run: 'docker run ${{ inputs.i }}', shell: sh}]}"
+    )
+    repo.write({CI: workflow(steps="- {uses: ./a, with: {i: pg}}\n" * 2), "a/action.yml": action})
+    first, second = (command.words[-1].place.line for command in commands(repo))
+    assert second == first + 1
 
 
 def test_jobs_share_a_pass_and_keep_their_own_places(repo, monkeypatch):

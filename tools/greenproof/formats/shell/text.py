@@ -167,9 +167,10 @@ def unknown(
 ) -> str:
     """A character for a value that is made from the inputs. The first three arguments tell values apart."""
     key = (str(name), origin, hash(identity))
+    made_from = sources(_characters.get(key, ""), *inputs)
     character = _characters.setdefault(key, chr(origin + len(_characters) % _RANGE))
     _names[character] = shown(name)
-    _sources[character] = sources(*inputs) | ({str(name)} if name.startswith("${{") else set())
+    _sources[character] = made_from | {str(name)} if name.startswith("${{") else made_from
     return caused_by(character, name)
 
 

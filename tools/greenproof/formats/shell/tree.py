@@ -11,7 +11,7 @@ from greenproof.core.files import decode, read_bytes
 from greenproof.core.finding import Unjudged
 from greenproof.core.listing import GENERATED_FOLDERS, is_environment
 from greenproof.core.project import Project, once
-from greenproof.formats.shell.text import File, file_text, is_known
+from greenproof.formats.shell.text import File, check_size, file_text, is_known
 
 WORKSPACE = "/github/workspace"  # stands for the top of the checkout
 MAX_SCRIPT_BYTES = 1 << 20
@@ -31,14 +31,32 @@ def from_workspace(path: str) -> str | None:
 
 
 @once
+def _ignored(project: Project) -> set[str]:
+    from greenproof.core.git import git_paths
+
+    options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return (
+        {path.rstrip("/") for path in git_paths(project.top, "ls-files", *options)}
+        if project.in_git
+        else set()
+    )
+
+
+def _kind_on_disk(project: Project, path: str) -> str:
+    full = os.path.join(project.top, path)
+    return "file" if os.path.isfile(full) else "folder" if os.path.isdir(full) else ""
+
+
+@once
 def _kind(project: Project, path: str) -> str:
-    """An environment or a cache is on this machine only, and not in a fresh checkout."""
-    full, folders = os.path.join(project.top, path), path.split("/")
-    if not os.path.exists(full) or GENERATED_FOLDERS.intersection(folders):
+    """An environment, a cache or an ignored file such as `.env` is on this machine only."""
+    kind, names = _kind_on_disk(project, path), path.split("/")
+    if not kind or not path or path.startswith(".github/"):
+        return kind
+    above = ["/".join(names[: end + 1]) for end in range(len(names))]
+    if GENERATED_FOLDERS.intersection(names) or any(is_environment(project.top / each) for each in above):
         return ""
-    if any(is_environment(project.top.joinpath(*folders[: end + 1])) for end in range(len(folders))):
-        return ""
-    return "folder" if os.path.isdir(full) else "file"
+    return kind if _ignored(project).isdisjoint(above) else ""
 
 
 @once
@@ -61,7 +79,9 @@ def _names(project: Project, folder: str) -> list[str]:
 def _stamp(project: Project, path: str, old: str) -> str:
     if path.endswith(_LISTED):
         return "/".join(_names(project, path.removesuffix(_LISTED)))
-    return _kind(project, path) if old in KINDS else _content(project, path)[1]
+    if old not in KINDS:
+        return _content(project, path)[1]
+    return _kind_on_disk(project, path) if old else _kind(project, path)  # which seldom has to ask git
 
 
 def unchanged(project: Project, reads: dict[str, str]) -> bool:
@@ -103,4 +123,5 @@ class Tree:
             self.reads[inside + _LISTED] = "/".join(names := _names(self.project, inside))
             visible = (each for each in names if name.startswith(".") or not each.startswith("."))
             found += [f"{parent}/{each}" for each in visible if fnmatch.fnmatchcase(each, name)]
+            check_size(200 * len(found))
         return found

@@ -76,8 +76,8 @@ def _identity(command: Command) -> Hashable:
 
 
 class _Lister:
-    def __init__(self, project: Project, complete: bool) -> None:
-        self.project, self.complete, self.tree = project, complete, Tree(project)
+    def __init__(self, project: Project, workflow: Workflow, complete: bool) -> None:
+        self.project, self.workflow, self.complete, self.tree = project, workflow, complete, Tree(project)
         self.listings: dict[str, Listing] = {}
         self.texts: dict[Hashable, str] = {}  # most are the same in each leg
         self.listed: dict[str, set[Hashable]] = {}  # for each step, the commands and outcomes that it has
@@ -193,7 +193,7 @@ class _Lister:
         return Script(self.text(node, scope), step.place, shell, windows, cwd, env, only_lists=True)
 
     def add(self, script: Script, key: str) -> Outcome:
-        outcome = follower(self.project).outcome(script)
+        outcome = follower(self.project).outcome(script, (self.workflow, key))
         listing, listed = self.listings[key], self.listed.setdefault(key, set())
         if id(outcome) not in listed:
             identities = list(map(_identity, outcome.commands))
@@ -220,7 +220,7 @@ def _carried(outcome: Outcome) -> dict[str, str]:
 
 def list_workflow(project: Project, workflow: Workflow, *, complete: bool) -> WorkflowListing:
     """Unless it is to be complete, the steps that `may_run_watched` rules out get no commands."""
-    lister = _Lister(project, complete)
+    lister = _Lister(project, workflow, complete)
     lister.depends_on(workflow.path)
     whole = [job.id for job in workflow.jobs.values() if lister.starting_job(job)]
     return WorkflowListing(lister.listings, whole, lister.tree.reads)

@@ -89,9 +89,9 @@ class Follower:
         self.by_step: dict[Hashable, list[_Followed]] = {}
         self.by_text: dict[Hashable, _Followed] = {}
 
-    def outcome(self, script: Script) -> Outcome:
+    def outcome(self, script: Script, step: Hashable) -> Outcome:
         """The legs of a step share one, unless it can read a variable in which they differ."""
-        earlier = self.by_step.setdefault((script.place, *_essence(script), *script.env), [])
+        earlier = self.by_step.setdefault((step, *_essence(script), *script.env), [])
         for other, outcome in reversed(earlier):
             differing = [name for name, value in script.env.items() if value != other.env[name]]
             if not differing or not _may_read(self.project, other, outcome, differing):
