@@ -1,7 +1,6 @@
-"""Seeded property tests of the parsers. IMAGES_FUZZ_ROUNDS makes them longer."""
+"""Seeded property tests of the parsers. Raise ROUNDS for a long run."""
 
 import contextlib
-import os
 import random
 
 import pytest
@@ -15,7 +14,7 @@ from greenproof.formats.containers.variables import BadTemplate, expand
 from greenproof.formats.traced import Traced, locate
 from support.images import A
 
-ROUNDS = int(os.environ.get("IMAGES_FUZZ_ROUNDS", 1000))
+ROUNDS = 1000
 VARIABLES = ["$", "${", "}", "V", "W", "$V", "${V", ":-", "-", ":+", ":?", "#", "%", "/", "*", "a", ":", "$$"]
 LINES = ["\n", "\r\n", " ", "\t", "'", '"', "\\", "=", "é", "#"]
 
