@@ -5,7 +5,8 @@ from unittest.mock import Mock
 import pytest
 
 from greenproof.core.project import Project
-from greenproof.formats.steps import all_steps, job_steps, listing, reuse
+from greenproof.formats.shell import reuse, run_step
+from greenproof.formats.steps import all_jobs, all_steps, job_steps, listing
 from greenproof.formats.steps.offline import offline_jobs
 from support.repo import Repo
 from support.shell import CI, workflow
@@ -201,6 +202,24 @@ def test_jobs_share_a_pass_and_keep_their_own_places(repo, monkeypatch):
     assert all(ci.splitlines()[w.place.line - 1][w.place.column - 1 :].startswith(w.text) for w in words)
     assert [(*command.callers, command.place)[0].line for command in found] == [3, 3, 4, 4, 5, 5]
     assert follow.call_count == 2
+
+
+def test_steps_that_share_a_pass_end_at_their_own_places(repo, monkeypatch):
+    step = '- run: |\n    [ "${{ vars.A }}" = a ] && nox\n    [ -n "$B" ] || pytest || true\n'
+    project = Project(repo.write({CI: workflow(steps=step * 2)}).path)
+    monkeypatch.setattr(reuse, "follow", follow := Mock(wraps=reuse.follow))
+    lines = []
+    for step, unread in zip(all_jobs(project)[0].steps, "12", strict=True):
+        outcome = run_step(project, step.node.get("run"), env={"UNREAD": unread}, goals=("pytest",))
+        assert {command.env["UNREAD"].text for command in outcome.commands} == {unread}
+        marks = [
+            each
+            for end in outcome.exits
+            for each in (*end.assumes, end.doubt, end.opaque, *(how.command for how in end.failed.values()))
+        ]
+        lines.append({(type(each).__name__, each.place.line - step.place.line) for each in marks if each})
+    assert lines == [{("Guess", 1), ("Command", 1), ("Guess", 2), ("Problem", 2), ("Command", 2)}] * 2
+    assert follow.call_count == 1
 
 
 def test_a_job_with_greenproof_is_listed_once(repo, monkeypatch):

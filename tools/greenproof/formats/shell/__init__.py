@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from greenproof.core.project import Project, once
+from greenproof.core.project import Project
 
 if TYPE_CHECKING:  # a check that finds its results in the cache imports none of the model
     from greenproof.formats.shell.results import Outcome
     from greenproof.formats.shell.script import Fill
     from greenproof.formats.yaml_tree import Node
-
-
-@once
-def _outcomes(project: Project) -> dict[Hashable, Outcome]:
-    return {}
 
 
 def run_step(
@@ -31,15 +26,10 @@ def run_step(
     goals: tuple[str, ...] = (),
 ) -> Outcome:
     """Follow a `run` scalar. `cwd` is from the top of the checkout, and None stands for an unknown value."""
+    from greenproof.formats.shell.reuse import follower
     from greenproof.formats.shell.script import Script, filled, with_gaps, written
-    from greenproof.formats.shell.step import follow
 
-    text, outcomes = filled(written(project, script), fill), _outcomes(project)
-    key = (script, text, shell, windows, cwd, goals, *env.items())
-    if key not in outcomes:
-        values = {name: with_gaps(value, f"${name}") for name, value in env.items()}
-        folder = with_gaps(cwd, "working-directory")
-        outcomes[key] = follow(
-            project, Script(text, script.place, shell or "", windows, folder, values), goals
-        )
-    return outcomes[key]
+    text, folder = filled(written(project, script), fill), with_gaps(cwd, "working-directory")
+    values = {name: with_gaps(value, f"${name}") for name, value in env.items()}
+    case = Script(text, script.place, shell or "", windows, folder, values)
+    return follower(project).outcome(case, script, goals)

@@ -183,9 +183,10 @@ def all_steps(project: Project) -> list[StepRun]:
 
 def run_mode(command: Command) -> str:
     """`guarded`, `live` or `unguarded` for a command under `greenproof run`, else nothing."""
-    flags = [word for layer in command.wrappers if program(layer[0]) == "greenproof" for word in layer]
-    modes = (mode for mode in ("live", "unguarded") for flag in flags if abbreviates(flag, f"--{mode}"))
-    return next(modes, "guarded") if flags else ""
+    words = [word for layer in command.wrappers if program(layer[0]) == "greenproof" for word in layer]
+    options = [word for word in words if word.startswith("--")]
+    modes = (mode for mode in ("live", "unguarded") for each in options if abbreviates(each, f"--{mode}"))
+    return next(modes, "guarded") if words else ""
 
 
 @once

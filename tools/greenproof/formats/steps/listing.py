@@ -18,11 +18,11 @@ from greenproof.formats.actions.symbolic.evaluate import render
 from greenproof.formats.shell.glance import may_run_watched
 from greenproof.formats.shell.paths.journal import word_at
 from greenproof.formats.shell.results import Command, Outcome
+from greenproof.formats.shell.reuse import STEERS_TESTS, follower
 from greenproof.formats.shell.script import Script, expressions_in, filled, with_gaps, written
 from greenproof.formats.shell.text import is_known, marks_of
 from greenproof.formats.shell.tree import WORKSPACE, Tree
 from greenproof.formats.steps import Listing, WorkflowListing, action_of, callee_of, is_local, run_mode
-from greenproof.formats.steps.reuse import STEERS_TESTS, follower
 from greenproof.formats.yaml_tree import Node
 
 _SCRIPT_INPUTS = (

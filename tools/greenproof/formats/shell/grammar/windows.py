@@ -194,7 +194,7 @@ class _Cmd(_Reader):
 
 
 _STRINGS = r"""@'\n.*?\n'@|@"\n.*?\n"@|'[^']*'|"(?:`.|\$\([^()]*\)|[^"`])*\""""
-_PLAIN = r"""\$\{[^}]*\}|>&|[^\s;|(){}&'"]"""
+_PLAIN = r"""\$\{[^}]*\}|\$\([^()\n]*\)|>&|[^\s;|(){}&'"]"""
 _STARTS_A_COMMAND = re.compile(r"[&a-z]|\.(?![a-z\d])")
 _RUNS_TEXT = ("invoke-expression", "iex", "invoke-command", "start-process", "start-job")
 
@@ -221,7 +221,7 @@ class _PowerShell(_Reader):
             return (sh.Literal(cut(token, 1, len(token) - 1), True),)
         if token == "$?":
             return (sh.Parameter(token, True, "SUCCEEDED"),)
-        return super().word(token)
+        return super().word(without(token, r"\$\([^()]*\)", unknown("$(...)", Origin.OPAQUE, token)))
 
     def leaving(self, kind: str) -> int:
         """How many loops of the tree lie up to the nearest of the kind, or 0."""
@@ -281,7 +281,7 @@ class _PowerShell(_Reader):
                 self.inner.append(self.block(")"))
             else:
                 found.append(token := self.skipped())
-                for text in pieces(token, r"(?<=\$\()[a-zA-Z][^()]*(?=\))") if '"' in token[:2] else ():
+                for text in pieces(token, r"(?<=\$\()[a-zA-Z][^()]*(?=\))") if token[0] != "'" else ():
                     reader = _PowerShell(text)
                     reader.throw = self.throw
                     self.inner.append(reader.block(""))

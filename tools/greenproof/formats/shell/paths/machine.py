@@ -21,7 +21,7 @@ from greenproof.formats.shell.words.expansion import Expander, NeedsOutput, Refu
 
 MAX_EFFORT = 30_000  # statements followed, over all paths
 # How many paths are kept apart, and for how many statements. Then what paths differ in becomes unknown.
-MAX_PATHS, EXACT_EFFORT = 32, 10_000
+MAX_PATHS, EXACT_EFFORT = 32, 4_000
 LISTING_PATHS, LISTING_EFFORT = 6, 300
 MAX_DEPTH = 24  # scripts and functions inside each other
 _ASSIGNED = re.compile(r"\b([A-Z_][A-Z\d_]*)\+?=|(PIPESTATUS|BASH_REMATCH)")

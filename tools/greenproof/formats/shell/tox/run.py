@@ -11,7 +11,7 @@ from greenproof.core.globs import name_matches
 from greenproof.formats.shell.commands import programs
 from greenproof.formats.shell.paths.call import Call
 from greenproof.formats.shell.paths.state import State
-from greenproof.formats.shell.text import UNKNOWN, is_known, without
+from greenproof.formats.shell.text import UNKNOWN, Origin, is_known, unknown, without
 from greenproof.formats.shell.tox.factors import fits, names_in
 from greenproof.formats.shell.tox.settings import Settings, Unreadable, read_settings
 from greenproof.formats.shell.tree import absolute, from_workspace
@@ -145,7 +145,9 @@ def run(call: Call) -> list[State] | None:
     first = next((word for word in words if not re.fullmatch("-[qv]+|--quiet|--verbose", word)), "-")
     action = "run" if first.startswith("-") else first
     if action in _LISTING or any(map(_IDLE.fullmatch, words)):
-        return [*call.done(), replace(call.state, status=1, unlucky=True)]
+        printed = unknown(f"$({call.written})", Origin.OPAQUE)
+        (end,) = call.done(0, printed)
+        return [end, replace(end, status=1, unlucky=True)]
     overrides = [use[0] for use in _option(words, "-x", "--override")]
     overrides.append(call.state.shell.exported_value("TOX_OVERRIDE"))
     if action not in _RUNNING or re.search("commands|ignore_?outcome|PYTEST", " ".join(overrides)):
