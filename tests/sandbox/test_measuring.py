@@ -249,27 +249,12 @@ def test_a_project_module_named_coverage_is_not_run(repo):
     assert "75% of lines" in result.out
 
 
-LIBRARY = """
-import sys, warnings
-UNTRACED = sys.gettrace() is None
-warnings.warn("old", stacklevel=2)
-import app.a
-"""
-USER = """
-import warnings
-with warnings.catch_warnings(record=True) as seen:
-    import library
-try:
-    import broken
-except ZeroDivisionError:
-    assert library.UNTRACED and seen[0].filename == __file__
-library.app.a.f0(0)
-library.app.a.f0(1)
-"""
-
-
-def test_the_tracer_rests_in_a_librarys_import_and_misses_nothing_around_it(repo):
-    repo.write({"../site-packages/library.py": LIBRARY, "../site-packages/broken.py": "1 / 0"})
-    repo.write({"app/b.py": USER, "app/a.py": f"import fractions\n{functions(1)}"})
-    run(repo, 'PYTHONPATH="$PYTHONPATH:../site-packages" python -c "import app.b"')
-    assert counts(repo.check("coverage")) == [(14, 14), (2, 2)]
+@pytest.mark.parametrize("load", ["import app.a", "t = Thread(target=__import__, args=['app.a']); t.start()"])
+def test_source_that_a_plugin_runs_while_pytest_starts(repo, load):
+    packages = repo.home / "site-packages"
+    packages.mkdir()
+    (packages / "early.py").write_text(f"from threading import Thread\n{load}\nimport app.a\napp.a.f0(0)")
+    repo.write({"test_a.py": "from app.a import f0\ndef test_it():\n    f0(1)\n"})
+    env = ONLY_GREENPROOF | {"PYTHONPATH": str(packages), "COVERAGE_PROCESS_CONFIG": ""}
+    assert repo.sh("greenproof run --unguarded -- python -m pytest -p early", env).code == 0
+    assert counts(repo.check("coverage")) == [(4, 4), (2, 2)]

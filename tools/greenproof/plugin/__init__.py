@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from greenproof.core.project import Project
 
 # Each has `start(config, project)`, called before any conftest loads.
-PARTS = ("measure", "quarantine", "recorder", "fixtures")
+PARTS = ("quarantine", "recorder", "fixtures", "measure")
 _TEST_VARIABLE = "PYTEST_CURRENT_TEST"
 _WAITING: "pytest.StashKey[Project]" = pytest.StashKey()
 

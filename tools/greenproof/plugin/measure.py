@@ -1,4 +1,4 @@
-"""Measures a pytest under `greenproof run` that coverage.py's start-up hook did not reach."""
+"""Makes sure that a pytest under `greenproof run` is being measured before any conftest loads."""
 
 import os
 from pathlib import Path
@@ -11,12 +11,14 @@ from greenproof.core.run_context import FOLDER_VARIABLE
 
 
 def start(config: pytest.Config, project: Project) -> None:
-    """A wrapper such as tox may have dropped the variable, and some installers leave the hook out."""
-    folder = os.environ.get(FOLDER_VARIABLE)
-    if measuring.scope or not folder or not (file := Path(folder, measuring.CONFIG_FILE)).is_file():
-        return
-    import coverage
+    if measuring.scope:
+        from greenproof.core.measuring import warm_up
 
-    if coverage.Coverage.current() is None:
-        os.environ[measuring.CONFIG_VARIABLE] = file.read_text(encoding="ascii")
-        coverage.process_startup()
+        warm_up.resume()
+    elif (folder := os.environ.get(FOLDER_VARIABLE)) and Path(folder, measuring.CONFIG_FILE).is_file():
+        # A wrapper such as tox dropped the variable, or an installer left coverage.py's start-up hook out.
+        import coverage
+
+        if coverage.Coverage.current() is None:
+            os.environ[measuring.CONFIG_VARIABLE] = Path(folder, measuring.CONFIG_FILE).read_text("ascii")
+            coverage.process_startup()

@@ -18,7 +18,6 @@ from greenproof.core.measuring import (
     without_overrides,
 )
 from greenproof.core.measuring.guest import Guest
-from greenproof.core.measuring.imports import rest_in_libraries
 from greenproof.core.measuring.patterns import literal
 
 # A guest's own tracer sees nothing, so it would give these wrongly.
@@ -63,18 +62,7 @@ class Measurement(CoveragePlugin):
         for name in ("_exit", "execv", "execve"):
             _wrap(os, name, self._leave)
         sigterm.call_first(self.save)
-        if sys.version_info < (3, 14):  # from then on the default tracer costs a library nothing
-            rest_in_libraries(self._is_measured)
         return self
-
-    def _is_measured(self, path: str, package: str) -> bool:
-        guests = [guest for guest, _ in self.guests.values()]
-        folders = (*scope["folders"], *(folder for guest in guests for folder in guest.folders))
-        packages = (*scope["packages"], *(name for guest in guests for name in guest.packages))
-        if any(name.partition(".")[0] == package for name in packages):
-            return True
-        # An environment inside a measured folder is not measured with it.
-        return any(path.startswith(f + os.sep) and "-packages" not in path[len(f) :] for f in folders)
 
     def _find_ours(self) -> list[Coverage]:
         """The start-up measurement, which had not begun when we were loaded."""

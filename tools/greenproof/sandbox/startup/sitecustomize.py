@@ -9,6 +9,10 @@ import sys
 
 def _start():  # type: () -> None
     if sys.hexversion >= 0x030B0000:
+        if "greenproof.core.measuring.process" in sys.modules:
+            from greenproof.core.measuring import warm_up
+
+            warm_up.pause()
         from greenproof.sandbox import layer, runners
 
         layer.join()
