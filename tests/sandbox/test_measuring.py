@@ -258,3 +258,10 @@ def test_source_that_a_plugin_runs_while_pytest_starts(repo, load):
     env = ONLY_GREENPROOF | {"PYTHONPATH": str(packages), "COVERAGE_PROCESS_CONFIG": ""}
     assert repo.sh("greenproof run --unguarded -- python -m pytest -p early", env).code == 0
     assert counts(repo.check("coverage")) == [(4, 4), (2, 2)]
+
+
+def test_source_that_a_library_calls_while_it_is_imported(repo):
+    repo.write({"../site-packages/library.py": "import app.a\napp.a.f0(0)\napp.a.f0(1)"})
+    repo.write({"test_a.py": "import library\ndef test_it():\n    assert library\n"})
+    run(repo, 'PYTHONPATH="$PYTHONPATH:../site-packages" python -m pytest -q')
+    assert counts(repo.check("coverage")) == [(4, 4), (2, 2)]
