@@ -568,6 +568,12 @@ CASES = {
     "base is fetched": case(alone("git fetch origin main", "pytest", on="pull_request_target"), UNPROVED),
     "base is checked out": case(alone(checkout(ref="${{ github.base_ref }}"), "pytest"), UNPROVED, "`ref`"),
     "main is checked out": case(alone(checkout(ref="main"), "pytest"), UNPROVED),
+    "git moves to main": case(alone(checkout(), "git checkout -q origin/main", "pytest"), UNPROVED, "base's"),
+    "git resets to the base": case(alone("git reset --hard origin/${{ github.base_ref }}\npytest"), UNPROVED),
+    "git moves to main and back": case(alone("git switch main", "git switch -", "pytest"), "pass"),
+    "git moves to main afterwards": case(alone("pytest\ngit checkout main"), "pass"),
+    "git takes a file from main": case(alone("git checkout main -- tox.ini", "pytest"), "pass"),
+    "both sides are tested": case(alone("pytest", "git checkout main", "pytest"), "pass"),
     "main is checked out beside": case(alone(checkout(), checkout(ref="main", path="old"), "pytest"), "pass"),
     "head's code": case(
         alone(

@@ -13,6 +13,8 @@ _MOVES = re.compile(r"\bgit (?:-\S+ \S+ )*(?:fetch|pull|checkout|merge|switch|re
 _MAY_BE_HEAD = re.compile(
     r"head|merge|pull/|number|\b(?:outputs|inputs|env|matrix|vars)\b|\$\{?[A-Z]", re.IGNORECASE
 )
+_BASE = r"""["']?(?:origin/)?(?:main|master|\$\{?GITHUB_BASE_REF\}?|\$\{\{ *github\.base_ref *\}\})["']?"""
+_MOVES_TO_BASE = re.compile(rf"git (?:checkout|switch|reset --hard)(?: -[qf]| --detach)* {_BASE}\s*")
 _EVENT_COMMIT = re.compile(r"github\.(?:sha|ref)\b")
 
 
@@ -32,6 +34,25 @@ def _brings_head(project: Project, step: Step, event: str) -> bool:
     if not ref or _EVENT_COMMIT.search(ref):
         return event != "pull_request_target" or bool(_MAY_BE_HEAD.search(ref))
     return "${{" in ref and bool(_MAY_BE_HEAD.search(ref))
+
+
+def moved_to_base(leg: LegRun, last: Step, goal: str) -> Place | None:
+    """Where git puts the base in the tree, if that is the last that it does before `last` runs the goal."""
+    steps = [run.step for run in leg.steps]
+    for step in steps[steps.index(last) :: -1]:
+        script = step.run or ""
+        if step is last and goal.split()[0] in script:
+            script = script.partition(goal.split()[0])[0]
+        moves = re.findall(r"(?m)^.*\b(?:git|gh|cd) .*", script)
+        if moves or step.action == "actions/checkout":
+            is_plain = not ({"if", "working-directory"} & step.node.entries.keys() or "cd " in script)
+            is_before = step is not last or script != step.run
+            return (
+                step.place
+                if moves and is_plain and is_before and _MOVES_TO_BASE.fullmatch(moves[-1])
+                else None
+            )
+    return None
 
 
 def other_code(project: Project, legs: list[LegRun], event: str) -> tuple[str, Place | None, str] | None:

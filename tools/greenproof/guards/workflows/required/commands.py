@@ -20,7 +20,7 @@ from greenproof.guards.workflows.counterexample import (
     search,
 )
 from greenproof.guards.workflows.leaks import Check
-from greenproof.guards.workflows.required.checkouts import other_code
+from greenproof.guards.workflows.required.checkouts import moved_to_base, other_code
 from greenproof.guards.workflows.required.weak_commands import weaknesses
 
 RULE = "command-not-proved"
@@ -201,7 +201,11 @@ def _cause(found: Counterexample, site: Site, goal: str) -> tuple[str, Place, st
 
 def _tests_the_base(check: Check, sites: list[Site], goal: str) -> Finding | None:
     event = check.run.event
-    if not (found := other_code(check.run.project, [site.leg for site in sites], event.name)):
+    found = other_code(check.run.project, [site.leg for site in sites], event.name)
+    moves = [site.step and moved_to_base(site.leg, site.step.step, goal) for site in sites]
+    if not found and moves[0] and all(moves):
+        found = "the base's", moves[0], f"run `{goal}` before this step"
+    if not found:
         return None
     whose, place, fix = found
     message = f"on {event.name}: `{goal}` runs on {whose} code, not on the pull request's"
