@@ -35,7 +35,7 @@ case ab in a) echo 1;; a[b-c]|x) echo 2;& y) echo 3;;& *b) echo 4;; *) echo 5;; 
 [[ ab == @(ab|c) && ab != !(ab) && a < b && ! -v zz && ( 1+1 -eq 2 || x ) ]]; echo $?
 [[ v1.22 =~ ^v([0-9]+)\.([[:digit:]]+)$ ]] && echo ${BASH_REMATCH[2]}; [[ a.c =~ "a.b" ]] || echo no
 [ a = a -a ! b = c ]; echo $?; [ a -eq 1 ]; echo $?; [ ]; echo $?; [ -n ]; echo $?; [ \( a \) -o "" ]; echo $?
-a=; [ $a = b ]; echo $?; [ 3 -ge 3 ]; echo $?; test 2 -le 1; echo $?; [ a; echo $?
+echo , | grep "[+--]"; a=; [ $a = b ]; echo $?; [ 3 -ge 3 ]; echo $?; test 2 -le 1; echo $?; [ a; echo $?
 shopt -s nocasematch; [[ AB == ab ]]; echo $?; shopt -u nocasematch; [[ AB == ab ]]; echo $?
 a=1; (a=2); echo `echo \`echo $a\`` "$(echo "$(echo 'x)')")"; a=2 eval 'echo $a'; echo $a
 trap 'echo err $?' ERR; false; false || true; f() { false; true; }; f; trap - ERR; false

@@ -34,7 +34,7 @@ def _bracket(text: str) -> str:
     def member(match: re.Match[str]) -> str:
         return _CLASSES.get(match[1], "") if match[1] else "\\" + match[0]
 
-    return "[" + re.sub(r"\[:(\w+):\]|[\\\[\]&|~]", member, text[1:-1]) + "]"
+    return "[" + re.sub(r"\[:(\w+):\]|[\\\[\]&|~]|(?<=-)-", member, text[1:-1]) + "]"
 
 
 def from_glob(pattern: str) -> str:
