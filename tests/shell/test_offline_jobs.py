@@ -141,6 +141,7 @@ def test_fails(repo, rule, ci):
     [
         (workflow().replace("test:", "tests:"), "did you mean `ci.yml:tests`?"),
         (workflow(steps="- run: nox"), "runs tests through `nox`"),
+        (workflow(steps=f"{RUN}\n- run: nox -s lint\n- run: nox -s tests"), "through `nox -s tests`"),
         (workflow(steps="- run: if pytest"), "cannot read the shell script"),
         (workflow(steps="- run: greenproof run ${{ vars.FLAGS }} -- pytest"), "vars.FLAGS"),
         (workflow(steps="- run: greenproof run ${{ vars.FLAGS }} pytest"), "vars.FLAGS"),

@@ -12,6 +12,9 @@ from greenproof.formats.steps import Chain, all_jobs, all_steps, callee_of, chai
 from greenproof.formats.steps.offline import names_job, offline_chains
 from greenproof.guards.offline.jobs.runs import guarded_runs, open_option
 
+# Beside a guarded run, these still start tests where the plugin is not installed.
+_TESTS_IN_OWN_ENVIRONMENT = re.compile(r"nox|(?:nox|hatch) (?:.*[ =_-])?tests?\b.*")
+
 
 def _unreadable_workflows(project: Project) -> Iterator[Problem]:
     """Those that may hold an offline job."""
@@ -68,7 +71,9 @@ def _hidden(project: Project, chain: Chain) -> Iterator[Problem]:
             cause = f"cannot tell whether `{option}` is `--live`"
             yield Problem(cause, command.place, "write the options out")
     opaque = [command for command in commands if command.opaque]
-    if opaque and not any(command.is_test or run_mode(command) for command in commands):
+    if any(command.is_test or run_mode(command) for command in commands):
+        opaque = [c for c in opaque if not run_mode(c) and _TESTS_IN_OWN_ENVIRONMENT.fullmatch(str(c))]
+    if opaque:
         cause = f"cannot tell whether the offline job `{job.id}` runs tests through `{opaque[0]}`"
         yield Problem(cause, opaque[0].place, "run it as `greenproof run -- COMMAND`")
 
