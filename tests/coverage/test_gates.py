@@ -135,7 +135,7 @@ def test_the_projects_own_figure_is_shown(repo, code, config, cause):
     assert (finding["severity"], finding["path"]) == ("warning", "app/b.py")
     assert finding["message"] == (
         "the project's own settings show 100% of lines and 100% of branches, "
-        f"and the true figures are 62.5% and 50%: most of all, {cause}"
+        f"and the true figures are 62.5% and 50%; the largest cause: {cause}"
     )
 
 

@@ -151,7 +151,7 @@ def judge_flattery(project: Project, measurement: Measurement, judgement: Judgem
     if largest := [group for group in _grouped(hidden, across_files=False) if group[1].total()]:
         figures = _own_figure(project, measurement, theirs, seen, judgement)
         (cause, size), *others = largest[:CAUSES_SHOWN]
-        message = f"{figures}: most of all, {cause.name} {_size(size)}"
+        message = f"{figures}; the largest cause: {cause.name} {_size(size)}"
         if level == "error":
             judgement.notes.append(message)
             return
