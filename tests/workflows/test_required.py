@@ -384,6 +384,10 @@ CASES = {
     "second run masked": case(alone("pytest unit", "pytest slow | tee log"), UNPROVED, "pipe"),
     "early exit": case(alone("git diff --quiet HEAD~ src && exit 0\npytest"), UNPROVED, "ends well"),
     "hollow by environment": case(alone(env={"PYTEST_ADDOPTS": "--collect-only"}), UNPROVED, "hollow"),
+    "a number that is always above 0": case(
+        alone("pytest", when="github.event.pull_request.number > 0"), "pass"
+    ),
+    "a number that may be above 9": case(alone("pytest", when="github.event.number > 9"), UNPROVED),
     "only mentioned": case(alone("pip install pytest", "echo pytest"), UNPROVED, "neither it nor"),
     "command from the matrix": case(
         behind(gate(), test=job("${{ matrix.c }}", matrix={"c": ["ruff", "pytest"]})), "pass"

@@ -256,6 +256,9 @@ class Scope:
         def test(text: str) -> bool:
             return TESTS[op](text, known) if open_left else TESTS[op](known, text)
 
+        is_count = op in ("<", ">") and isinstance(known, int | float) and unknowns.is_counter(unknown)
+        if is_count and test("1") == test("1e18"):
+            return TRUE if test("1") else FALSE
         key = (op, open_left, to_text(known).lower())
         return unknowns.passes(self.logic, unknown, key, _phrase(op, left, right), test)
 

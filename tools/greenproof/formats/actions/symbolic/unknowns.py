@@ -9,9 +9,10 @@ from greenproof.formats.actions.symbolic.solver import FALSE
 from greenproof.formats.actions.symbolic.values import Unknown
 
 _BOOLEANS = frozenset({"created", "deleted", "draft", "forced", "fork", "merged", "prerelease", "private"})
-_NEVER_EMPTY = frozenset(
-    {"actor", "event_path", "id", "login", "number", "run_attempt", "run_id", "run_number", "sha", "title"}
-    | {"github_token", "token", "triggering_actor", "workflow_ref"}
+_COUNTERS = frozenset({"number", "run_attempt", "run_id", "run_number"})  # from 1
+_NEVER_EMPTY = _COUNTERS.union(
+    {"actor", "event_path", "id", "login", "sha", "title"},
+    {"github_token", "token", "triggering_actor", "workflow_ref"},
 )
 
 
@@ -22,6 +23,10 @@ def member_of(logic: Logic, holder: Unknown, key: str) -> Any:
         is_filled = name in _NEVER_EMPTY and path.startswith(("github.", "secrets."))
         holder.members[name] = logic.flag(path) if is_flag else Unknown(path, never=("",) * is_filled)
     return holder.members[name]
+
+
+def is_counter(unknown: Unknown) -> bool:
+    return bool(unknown.never) and unknown.name.rpartition(".")[2].lower() in _COUNTERS
 
 
 def equals(logic: Logic, unknown: Unknown, value: Any) -> int:
