@@ -51,6 +51,8 @@ SCRIPTS = {
         "pytest & ruff check & for job in $(jobs -p); do wait $job; done",
         "PYTEST_ADDOPTS=--co env -u PYTEST_ADDOPTS pytest",
         "echo a b | xargs -r pytest",
+        "alias pytest=true\npytest",
+        "shopt -s expand_aliases; alias t='pytest -q' pytest='pytest -x'\nt",
         "uv run --exclude-newer-package a=1 doppler run -- pytest",
     ],
     "swallows": [
@@ -102,6 +104,8 @@ SCRIPTS = {
         'if [ -n "$RUN_TESTS" ]; then pytest; fi',
         "git diff --name-only | xargs -r pytest",
         "echo --co | xargs pytest",
+        "echo --co > args; pytest @args",
+        "shopt -s expand_aliases; alias pytest=true\npytest",
         "set -n; pytest",
         "shopt -s nullglob; for t in missing/*.py; do pytest $t; done",
         "pytest -qh",
@@ -139,6 +143,10 @@ def test_default_shell(expected, script, tmp_path):
         ("bash", "pytest | tee log", "proves"),
         ("sh", "pytest | tee log", "swallows"),
         ("sh", "x=$(pytest; echo)", "proves"),
+        ("sh", "alias pytest='pytest --co'\npytest", "skips"),
+        (None, "pytest\nSet-Variable LASTEXITCODE 0 -Scope Global", "swallows"),
+        (None, "pytest\nexit $?", "swallows"),
+        (None, "pytest\nif ($LASTEXITCODE) { exit 'Tests failed' }", "swallows"),
         ("bash -l {0}", "pytest\necho", "swallows"),
         ("/usr/bin/bash --noprofile -el {0}", "pytest\necho", "proves"),
         ("python", "import pytest", "unknown"),
@@ -188,6 +196,17 @@ TOX = (
 @pytest.mark.parametrize(
     ("script", "files", "expected"),
     [
+        *(
+            (script, {"args": f"tests\n{option}\n"}, expected)
+            for script in (
+                "pytest @args",
+                "pytest $(cat args)",
+                "a=$(< args); pytest $a",
+                "xargs pytest < args",
+            )
+            for option, expected in (("-q", "proves"), ("--collect-only", "skips"))
+        ),
+        ("pytest @a", {"a": "@b\n@a\n", "b": "--co"}, "skips"),
         ("./t.sh", {"t.sh": "#!/bin/sh -e\npytest\necho"}, "proves"),
         ("sh t.sh", {"t.sh": "#!/bin/sh -e\npytest\necho"}, "swallows"),
         (

@@ -14,5 +14,5 @@ LOSSES = {
     "trap": ("a trap exits with 0", "exit from the trap with the `$?` that it found"),
     "make": ("make is told to ignore errors", "remove the `-` before the recipe's line, `-i` or `.IGNORE`"),
     "tox": ("tox is told to ignore it", "remove the `-` before the command, or `ignore_outcome`"),
-    "windows": ("on Windows only the last command sets the status", "set `shell: bash`"),
+    "windows": ("in PowerShell and cmd only the last command sets the status", "set `shell: bash`"),
 }

@@ -55,6 +55,16 @@ def _shopt(call: Call) -> list[State]:
     return call.done(state=call.state.with_shell(options=chosen))
 
 
+def _alias(call: Call) -> list[State]:
+    """Where aliases are expanded at all, each is as good as a function."""
+    if not call.state.shell.options & {"expand_aliases", "posix"}:
+        return call.done()
+    lines = []
+    for name, _, text in (word.partition("=") for word in call.operands if "=" in word):
+        lines.append(f'{name}() {{ {"command" * (text.split()[:1] == [name])} {text} "$@"; }}')
+    return call.machine.run(call.machine.parse("\n".join(lines)), call.state, call.frame)
+
+
 def _leave(call: Call) -> list[State]:
     jump, status = str(call.argv[0]), call.state.status
     if not call.arguments:
@@ -256,7 +266,7 @@ def _getopts(call: Call) -> list[State]:
 
 
 BUILTINS: dict[str, Callable[[Call], list[State]]] = {
-    **dict.fromkeys((":", "true", "alias", "unalias", "umask", "ulimit", "disown"), Call.done),
+    **dict.fromkeys((":", "true", "unalias", "umask", "ulimit", "disown"), Call.done),
     "false": lambda call: call.done(1),
     "pwd": lambda call: call.done(0, call.state.shell.cwd + "\n"),
     **dict.fromkeys(("exit", "return"), _leave),
@@ -266,5 +276,5 @@ BUILTINS: dict[str, Callable[[Call], list[State]]] = {
     **dict.fromkeys(("mapfile", "readarray"), _mapfile),
     "set": _set, "shopt": _shopt, "shift": _shift, "echo": _echo, "printf": _printf, "let": _let,
     "unset": _unset, "trap": _trap, "wait": _wait, "read": _read, "getopts": _getopts, "kill": _kill,
-    "jobs": _jobs,
+    "jobs": _jobs, "alias": _alias,
 }  # fmt: skip

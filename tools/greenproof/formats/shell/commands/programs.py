@@ -19,6 +19,7 @@ from greenproof.formats.shell.paths.state import Frame, State
 from greenproof.formats.shell.results import Command
 from greenproof.formats.shell.text import Origin, is_known, pieces, shown, unknown
 from greenproof.formats.shell.tree import WORKSPACE
+from greenproof.formats.shell.words.expansion import MAX_WORDS
 from greenproof.formats.shell.wrappers import CONTAINER_TOOLS, SHELLS, TASK_RUNNERS, Peeled, peel, program
 
 # They run code that is not read here, which may run or judge anything.
@@ -52,6 +53,8 @@ def run(call: Call) -> list[State]:
         return _wrapped(call, name, peeled)
     if name.startswith("-"):  # what was meant to name the program came out empty
         return [replace(call.state, status=127, unlucky=True)]
+    if name == "pytest":
+        call = replace(call, argv=_with_argument_files(call))
     command = journal.note(call)
     if name in FILTERS:
         ends = [files.after_overwriting(call, name, end) for end in run_filter(call, name)]
@@ -62,6 +65,17 @@ def run(call: Call) -> list[State]:
     else:
         ends = _unfollowed(call, name, command)
     return journal.credit(call, ends)
+
+
+def _with_argument_files(call: Call) -> list[str]:
+    """The words, and those in the files behind `@args` and `$(cat args)`."""
+    argv, seen = list(call.argv), set()
+    for word in argv:  # which grows, as one file may name another
+        name = word[1:] if word.startswith("@") else "" if is_known(word) else shown(word)
+        if name and name not in seen and len(argv) < MAX_WORDS:
+            seen.add(name)
+            argv += pieces(_file(call, name) or "", ".+" if word.startswith("@") else r"\S+")
+    return argv
 
 
 def _wrapped(call: Call, name: str, peeled: Peeled) -> list[State]:

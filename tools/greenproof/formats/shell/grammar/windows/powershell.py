@@ -9,7 +9,6 @@ from greenproof.formats.shell.grammar.windows.reader import (
     bare_word,
     export,
     in_bash,
-    simple_command,
     unknown_value,
 )
 from greenproof.formats.shell.text import Origin, cut, pieces, unknown, without
@@ -18,6 +17,7 @@ _STRINGS = r"""@'\n.*?\n'@|@"\n.*?\n"@|'[^']*'|"(?:`.|\$\([^()]*\)|[^"`])*\""""
 _PLAIN = r"""\$\{[^}]*\}|\$\([^()\n]*\)|>&|[^\s;|(){}&'"]"""
 _STARTS_A_COMMAND = re.compile(r"[&a-z]|\.(?![a-z\d])")
 _RUNS_TEXT = ("invoke-expression", "iex", "invoke-command", "start-process", "start-job")
+_EXIT = 'case $EXITCODE in true) exit 1;; ""|[a-zA-Z]*) exit 0;; esac; exit $EXITCODE'  # a word counts as 0
 
 
 class PowerShell(Reader):
@@ -145,9 +145,10 @@ class PowerShell(Reader):
             stops = "true" if name == "throw" else "[[ $ERRORACTIONPREFERENCE = stop ]]"
             return in_bash(f"if {stops}; then {self.throw}; fi; false")
         if name in ("exit", "return"):
-            return simple_command(
-                words[0], bare_word("exit"), self.word(words[1] if words[1:] and name == "exit" else "0")
-            )
+            code = self.word(words[1] if words[1:] and name == "exit" else "0")
+            return sh.Block([export(words[0], "EXITCODE", code), in_bash(_EXIT)])
+        if name.endswith("-variable") and "lastexitcode" in " ".join(words).lower():
+            return in_bash("LASTEXITCODE=0")
         if name in _RUNS_TEXT:
             return self.call([unknown_value(words)])
         is_value = not is_called and (name[0] in "\"'$@([" or name[0].isdigit())
