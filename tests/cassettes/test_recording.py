@@ -97,6 +97,7 @@ SWITCHED = mode('"all" if request.config.getoption("--tape") else "none"') + ADD
         (mode('"all" if is_live() else "none"'), "", "warning"),
         (mode("chosen()") + "def chosen():\n    return vcr.mode.ALL\n", "", "error"),
         (mode("request.param"), "", None),
+        (fixture('return frozendict(record_mode="all")'), "", "error"),
         (SWITCHED, "", None),
         (SWITCHED, "--tape", "error"),
         (fixture('if os.getenv("CI") or x():', "    return {}", 'return dict(record_mode="all")'), "", None),

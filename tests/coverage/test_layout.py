@@ -81,6 +81,9 @@ def test_the_root_as_source_leaves_out_only_tests(repo):
     [
         ("from tools.search import find", ["scripts/sync.py", "tools/other.py", "tools/search.py"]),
         ("def f():\n    from scripts import sync", ["scripts/sync.py"]),
+        ("lazy from scripts import sync", ["scripts/sync.py"]),
+        ("import os; import scripts.sync", ["scripts/sync.py"]),
+        ("if DEBUG: import scripts.sync", ["scripts/sync.py"]),
         ("import conf", ["conf.py"]),
         ("from tests import fakes", ["tests/fakes/__init__.py"]),
         ("from tests import test_a", []),

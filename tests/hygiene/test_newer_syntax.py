@@ -16,6 +16,8 @@ NEWER = [
     "x = t'{a}' + Rt'{b}'",
     """x = f"{{é}} {a["é"]} {f"{b["k"]}"} {'\\n'.join(c)} {d:>{e}}"  # it's""",
     'x = f"{\n  a\n} b"',
+    "lazy import a.b as c\nif c:\n    lazy  from . import (d,\n e)",
+    "x = [*a[1, 2] for a in b], {**f(a, [b]).c for a in b}, g(\n  *a\n  async for a in b)",
 ]
 
 
@@ -29,6 +31,7 @@ def test_it_parses_and_what_follows_keeps_its_line(source, newline):
 
 def test_what_an_older_python_reads_is_left_alone():
     source = b'''type = f"""{a["k"]}\n{b(\n)}""" if"t" else 'f"{"'  # f"{\nx = rf"\\{a}"; y = "\\""\n'''
+    source += b"lazy = f(*a, [b for b in c], *[d for d in e])\nfor g in [*a]: pass\n"
     assert in_older_syntax(source) == source
 
 
@@ -41,7 +44,7 @@ def test_any_text_keeps_its_lines():
 
 def test_each_area_judges_such_a_file(repo):
     source = (
-        "\ufefftype Name = str\nimport pytest, time\nfrom testcontainers.redis import RedisContainer\n"
+        "\ufefftype Name = str\nlazy import pytest, time\nfrom testcontainers.redis import RedisContainer\n"
         '@pytest.mark.skip\ndef test_a[T](a):\n    assert f"{a["k"]}" == RedisContainer("redis:7")\n'
         "    time.sleep(1)\n"
     )

@@ -1,3 +1,4 @@
+import sys
 from textwrap import dedent
 
 import pytest
@@ -76,6 +77,16 @@ CASES = {
         "D = {'x': 'a:1', 'y': 'z:1'}\nE = dict(x='b:1')\nL = ['z:1', 'c:1']\nBox(D['x'])\n"
         "Box(E.get('x'))\nBox(L[-1])",
         "a:1 b:1 c:1",
+    ),
+    "frozen containers": (
+        "import types\nBox(frozendict(x='a:1')['x'])\nBox(frozendict({'x': 'b:1'})['x'])\n"
+        "Box(types.MappingProxyType({'x': 'c:1'})['x'])\n[Box(i) for i in frozenset(['d:1'])]\n"
+        "Box(frozendict({'x': 'z:1'}, x=read())['x'])",
+        "? a:1 b:1 c:1 d:1",
+    ),
+    "unpacking in a comprehension": (
+        "for i in [*g for g in (['a:1'], ['b:1'])]: Box(i)",
+        "a:1 b:1" if sys.version_info >= (3, 15) else "?",
     ),
     "loops keep pairs together": (
         "for n, t in {'a': '1', 'b': '2'}.items():\n    Box(f'{n}:{t}')\n[Box(i) for i in ('c:1', *['d:1'])]",

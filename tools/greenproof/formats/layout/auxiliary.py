@@ -27,7 +27,7 @@ _MODULES = re.compile(
     r"(conf|dodo|fabfile|gunicorn.*conf(ig)?|hatch_build|locustfile|manage|noxfile|run_?tests|setup|toxfile"
     r"|versioneer)\.py"
 )
-_USES_INVOKE = re.compile(rb"^(?:from|import) invoke\b", re.MULTILINE)
+_USES_INVOKE = re.compile(rb"^(?:lazy )?(?:from|import) invoke\b", re.MULTILINE)
 _DJANGO_MODULES = ("apps.py", "models.py", "settings.py", "urls.py")
 _PACKAGING_KEYS = (
     *("project.name", "project.scripts", "project.gui-scripts", "project.entry-points"),

@@ -9,7 +9,7 @@ from greenproof.core.finding import Unjudged
 from greenproof.core.project import Project, once
 from greenproof.formats.python.source import parse_python
 
-_IMPORT = re.compile(rb"\n[ \t]*(?:from|import) [^\n(\\]*(?:\([^)]{0,9999}|\\\s*.*)?")
+_IMPORT = re.compile(rb"[\n;:][ \t]*(?:lazy +)?(?:from|import) [^\n(\\]*(?:\([^)]{0,9999}|\\\s*.*)?")
 
 
 @once

@@ -1,5 +1,6 @@
 """Which file of a project an import means."""
 
+import itertools
 import posixpath
 import sys
 from collections import defaultdict
@@ -14,7 +15,8 @@ _NEVER_LOCAL = frozenset({*sys.stdlib_module_names, "pytest", "testcontainers"})
 
 
 def _shared_length(first: str, second: str) -> int:
-    return len(posixpath.commonprefix([first.split("/"), second.split("/")]))
+    pairs = zip(first.split("/"), second.split("/"), strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _stem(path: str) -> str:

@@ -1,4 +1,4 @@
-"""The syntax of Python 3.12 to 3.14, rewritten so that 3.11 parses it. Lines and columns stay."""
+"""The syntax of Python 3.12 to 3.15, rewritten so that 3.11 parses it. Lines and columns stay."""
 
 import re
 
@@ -9,6 +9,9 @@ _PARAMETERS = rb"\[(?:[^][]|\[(?:[^][]|\[[^][]*+\])*+\])*+\]"
 _GENERIC = re.compile(rb"(?m)^([ \t]*+(?:async def|def|class|type) \w++)(%s)" % _PARAMETERS)
 _ALIAS = re.compile(rb"(?m)^([ \t]*+)type (\w++)(?=[\s\\]*+=)")
 _HANDLER = re.compile(rb"(?m)^([ \t]*+except\*?) ([\w.]++), ?([\w., ]++):")
+_LAZY = re.compile(rb"(?m)^([ \t]*+)lazy( ++)(import|from)\b")
+_BRACKETS = rb"[([{](?:[^][(){}]|[([{](?:[^][(){}]|[([{][^][(){}]*+[])}])*+[])}])*+[])}]"
+_UNPACKING = re.compile(rb"([([{]\s*+)(\*\*?+)(?=(?:[^][(){},]|%s)+?\sfor\b)" % _BRACKETS)
 
 
 def _blank(text: bytes) -> bytes:
@@ -54,4 +57,6 @@ def _with_older_strings(source: bytes) -> bytes:
 
 def in_older_syntax(source: bytes) -> bytes:
     source = _GENERIC.sub(lambda match: match[1] + _blank(match[2]), _with_older_strings(source))
+    source = _UNPACKING.sub(lambda match: match[1] + b"~" * len(match[2]), source)  # whose value is unknown
+    source = _LAZY.sub(rb"\1\3\2    ", source)
     return _HANDLER.sub(rb"\1(\2,\3):", _ALIAS.sub(rb"\1\2     ", source))

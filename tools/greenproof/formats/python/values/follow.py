@@ -14,7 +14,7 @@ from greenproof.formats.traced import Traced
 
 MAX_VALUES = 1_000  # of one expression. Past it, the expression counts as unknown.
 _DEFAULTED = {"os.getenv": "default", "os.environ.get": "default", "os.environ.setdefault": "value"}
-_UNCHANGED = {"str", "list", "tuple", "set", "sorted", "contextlib.closing", "pytest.param"}
+_UNCHANGED = {"str", "list", "tuple", "set", "frozenset", "sorted", "contextlib.closing", "pytest.param"}
 
 # Which item of a loop, or which caller, a value came from. Parts of one text must agree on these.
 Picks = frozenset[tuple[object, object]]
@@ -82,6 +82,10 @@ def _field_position(definition: ast.AST, name: str) -> int | None:
     fields = [last_name(node.target) for node in body if isinstance(node, ast.AnnAssign)]
     has_constructor = any(getattr(node, "name", "") == "__init__" for node in body)
     return fields.index(name) if name in fields and not has_constructor else None
+
+
+def _unpacked(element: ast.expr) -> ast.expr:
+    return Each(element.value) if isinstance(element, ast.Starred) else element
 
 
 def _destination(option: str) -> str:
@@ -251,12 +255,11 @@ class Follower:
     def items(self, holder: Value) -> list[Value]:
         match holder.node:
             case ast.List(elements) | ast.Tuple(elements) | ast.Set(elements):
-                nodes = (Each(e.value) if isinstance(e, ast.Starred) else e for e in elements)
-                return self._all(nodes, holder.scope)
+                return self._all(map(_unpacked, elements), holder.scope)
             case ast.Dict(keys):
                 return self._all(filter(None, keys), holder.scope)
             case ast.ListComp(element) | ast.SetComp(element) | ast.GeneratorExp(element):
-                return self.follow(element, holder.scope)
+                return self.follow(_unpacked(element), holder.scope)
         return []
 
     def _item(self, holder: Value, key: ast.expr, scope: Scope) -> list[Value]:
@@ -329,7 +332,9 @@ class Follower:
         match name, call.args:
             case "pytest.importorskip" | "importlib.import_module", [ast.Constant(str(module)), *_]:
                 return self.follow(Imported(module), scope)
-            case "dict", []:
+            case "dict" | "frozendict" | "types.MappingProxyType", [mapping] if not call.keywords:
+                return self.follow(mapping, scope)
+            case "dict" | "frozendict", []:
                 keys: list[ast.expr | None] = [ast.Constant(k.arg) if k.arg else None for k in call.keywords]
                 return [Value(ast.Dict(keys, [keyword.value for keyword in call.keywords]), scope)]
         return [Value(ast.copy_location(External(f"{name}()", call), call), scope)]

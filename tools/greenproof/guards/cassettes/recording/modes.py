@@ -20,7 +20,7 @@ from greenproof.guards.cassettes.recording.values import (
 
 KEY = "record_mode"
 _RECORDING = frozenset({"all", "any", "new_episodes", "once", "rewrite"})
-_TAKE_A_MODE = frozenset({"VCR", "vcr", "use_cassette", "update", "dict"})
+_TAKE_A_MODE = frozenset({"VCR", "vcr", "use_cassette", "update", "dict", "frozendict"})
 _SCRATCH_FIXTURES = frozenset({"tmp_path", "tmpdir", "tmp_path_factory", "tmpdir_factory"})
 _NEVER_RUN = frozenset({"live", "skip"})
 _MAY_SKIP = frozenset({"skipif", "skipIf", "skipUnless"})
