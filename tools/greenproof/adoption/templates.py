@@ -49,7 +49,7 @@ def workflow_texts(project: Project, pipeline: Pipeline) -> dict[str, str]:
         "`ci`": f"`{pipeline.check}`",
         "name: ci\n": f"name: {pipeline.check}\n",
         "[main]": quoted([default_branch(project.top)]),
-        '"3.13"': '"{}.{}"'.format(*sys.version_info),
+        '"3.15"': '"{}.{}"'.format(*sys.version_info),
         "run: pip install --editable .": "\n          ".join(["run: |", *install_commands(project)]),
     }
     if folder != ".":
