@@ -161,6 +161,52 @@ POLLING = """
             time.sleep(0.1)  # real-wait
 """
 
+VIRTUAL_WAITS = """
+    import anyio
+    from trio.testing import MockClock
+    jumping = pytest.mark.parametrize("anyio_backend", [("trio", {"clock": MockClock(autojump_threshold=0)})])
+
+    @jumping
+    async def test_marked():
+        async def handler():
+            await anyio.sleep(2)
+        time.sleep(1)  # real-wait
+        assert await handler()
+
+    async def test_with_the_fixture(autojump_clock):
+        assert await anyio.sleep(1)
+
+    class TestLoopTime:
+        pytestmark = [pytest.mark.looptime]
+
+        async def test_a(self):
+            assert await asyncio.sleep(1)
+
+    @pytest.mark.looptime(False)
+    async def test_switched_off():
+        assert await asyncio.sleep(1)  # real-wait
+
+    @pytest.mark.parametrize("anyio_backend", [("trio", {"clock": MockClock(rate=1)})])
+    async def test_a_clock_that_does_not_jump():
+        assert await anyio.sleep(1)  # real-wait
+"""
+
+VIRTUAL_BACKEND = """
+    import anyio, trio.testing
+
+    @pytest.fixture
+    def clock():
+        return trio.testing.MockClock(autojump_threshold=0)
+
+    @pytest.fixture
+    def anyio_backend(clock):
+        return "trio", {"clock": clock}
+
+    async def test_a():
+        time.sleep(1)  # real-wait
+        assert await anyio.sleep(1)
+"""
+
 PATCHED_WAITS = """
     from time import *
 
@@ -694,6 +740,8 @@ CASES = {
     "computed_waits": COMPUTED_WAITS,
     "polling": POLLING,
     "patched_waits": PATCHED_WAITS,
+    "virtual_waits": VIRTUAL_WAITS,
+    "virtual_backend": VIRTUAL_BACKEND,
     "always_true": ALWAYS_TRUE,
     "swallowed": SWALLOWED,
     "not_swallowed": NOT_SWALLOWED,

@@ -11,6 +11,7 @@ from greenproof.formats.python.scopes import Scope, listed_once, within
 from greenproof.formats.python.source import last_name, place_of
 from greenproof.guards.hygiene.delays import Delays
 from greenproof.guards.hygiene.polling import DEADLINES, paces_a_poll
+from greenproof.guards.hygiene.virtual_time import is_on_virtual_clock
 
 SLEEPS = frozenset({"time.sleep", "asyncio.sleep", "asyncio.tasks.sleep", "anyio.sleep", "trio.sleep"})
 # An async sleep this long, in a task, stands for "until cancelled".
@@ -112,6 +113,8 @@ def _sleeps(constants: Constants, scope: Scope) -> Iterator[tuple[ast.Call, str,
         sleep = min(scope.meanings(function) & SLEEPS, default=None)
         lengths = [*arguments, *(k.value for k in call.keywords if k.arg in ("delay", "seconds"))]
         if not (sleep and lengths) or paces_a_poll(scope, call):
+            continue
+        if sleep != "time.sleep" and is_on_virtual_clock(constants, scope):
             continue
         # `from time import sleep` keeps the real one, whatever is patched later.
         if isinstance(function, ast.Name) or not _is_replaced(constants, scope, call, sleep):
