@@ -34,6 +34,10 @@ def alone(*steps, on="pull_request", **options):
     return workflow(on, ci=job(*steps, **options))
 
 
+def mergify(action):
+    return step(uses="Mergifyio/gha-mergify-ci@v53", given={"action": action, "jobs": "${{ toJSON(needs) }}"})
+
+
 def composite(*steps, **more):
     action = {
         "runs": {"using": "composite", "steps": [s | {"shell": "bash"} if "run" in s else s for s in steps]}
@@ -169,6 +173,11 @@ CASES = {
         behind(gate(step(uses="matrix-org/done-action@v3", given={"needs": "${{ toJSON(needs) }}\n"}))),
         "pass",
     ),
+    "Mergify's gate": case(behind(gate(mergify("wait-jobs"))), "pass"),
+    "Mergify's gate allows every skip": case(
+        behind(gate(mergify("wait-jobs")), test=job(when="vars.T")), UNPROVED, "vars.T"
+    ),
+    "another action of Mergify's": case(behind(gate(mergify("scopes"))), "unjudged"),
     "all may fail": case(behind(gate(alls_green(allowed_failures="${{ toJSON(needs) }}"))), UNPROVED),
     "skips as JSON": case(
         behind(gate(alls_green(allowed_skips='["test"]')), test=job(when="vars.T")), UNPROVED, "vars.T"

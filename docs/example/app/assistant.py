@@ -18,7 +18,7 @@ class Assistant:
     new_id: Callable[[], str]
     jitter: Callable[[], float]
 
-    async def answer(self, question: str) -> AsyncGenerator[str, None]:
+    async def answer(self, question: str) -> AsyncGenerator[str]:
         prompt = f"Answer from this text: {search(question).text}\nQuestion: {question}"
         request_id, failure = self.new_id(), None
         for provider in self.providers:

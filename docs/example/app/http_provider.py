@@ -28,7 +28,7 @@ class HttpProvider:
     def __init__(self, client: httpx.AsyncClient, model: str) -> None:
         self._client, self._model = client, model
 
-    async def stream(self, prompt: str, request_id: str) -> AsyncGenerator[str, None]:
+    async def stream(self, prompt: str, request_id: str) -> AsyncGenerator[str]:
         body = {"model": self._model, "stream": True, "messages": [{"role": "user", "content": prompt}]}
         headers = {"x-request-id": request_id}
         try:

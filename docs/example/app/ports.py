@@ -15,7 +15,7 @@ class TryAgain(ProviderError):
 
 
 class Provider(Protocol):
-    def stream(self, prompt: str, request_id: str) -> AsyncGenerator[str, None]:
+    def stream(self, prompt: str, request_id: str) -> AsyncGenerator[str]:
         """The answer in pieces, none of them empty. Raises `ProviderError`, also halfway."""
         ...
 

@@ -17,7 +17,7 @@ from greenproof.formats.actions.runs.events import (
     activity_types,
     refs_for,
 )
-from greenproof.formats.actions.runs.gate_actions import GATE_ACTIONS
+from greenproof.formats.actions.runs.gate_actions import gate_inputs
 from greenproof.formats.actions.runs.jobs import JobRun, Run
 from greenproof.formats.actions.runs.needs import READS_RESULTS
 from greenproof.formats.actions.runs.steps import StepRun
@@ -57,7 +57,7 @@ def _is_gate(job: JobRun) -> bool:
     if "github." in (job.job.node.text_at("if") or "") and job.scope.logic.find(job.starts) is None:
         return False  # it is there for other events
     steps = [run for leg in job.legs for run in leg.steps]
-    if any(run.step.action in GATE_ACTIONS for run in steps):
+    if any(gate_inputs(run.step) for run in steps):
         return True
     writes_summary = any("GITHUB_STEP_SUMMARY" in (run.step.run or "") for run in steps)
     refuses = any(_refuses(job, run) for run in steps)

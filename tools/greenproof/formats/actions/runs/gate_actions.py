@@ -7,7 +7,7 @@ from typing import Any
 from greenproof.formats.actions.expressions.functions import format_text, from_json
 from greenproof.formats.actions.expressions.syntax import ExpressionError
 from greenproof.formats.actions.expressions.values import UNKNOWN
-from greenproof.formats.actions.model import Step
+from greenproof.formats.actions.model import Step, scalars
 from greenproof.formats.actions.symbolic.combinations import possible_texts
 from greenproof.formats.actions.symbolic.evaluate import Scope
 from greenproof.formats.actions.symbolic.solver import FALSE, TRUE
@@ -75,7 +75,7 @@ def _names(text: str, separator: str) -> set[str]:
 
 
 # The inputs for the jobs, those that may be skipped and those that may fail, and what separates names.
-GATE_ACTIONS = {
+_GATE_ACTIONS = {
     "re-actors/alls-green": ("jobs", "allowed-skips", "allowed-failures", ","),
     "matrix-org/done-action": ("needs", "skippable", "", "\n"),
 }
@@ -87,6 +87,13 @@ _PYTHON_FAILURE = re.compile(
 _ONLY_REPORTS = re.compile(
     r"slack|discord|teams|telegram|notif|comment|mail|artifact|summary|checkout|setup-"
 )
+
+
+def gate_inputs(step: Step) -> tuple[str, str, str, str] | None:
+    """What `Verdict.judge` needs to know, if the step is one of these actions."""
+    if step.action == "mergifyio/gha-mergify-ci" and list(scalars(step.input("action"))) == ["wait-jobs"]:
+        return "jobs", "jobs", "", ","  # it calls alls-green, and lets every job be skipped
+    return _GATE_ACTIONS.get(step.action)
 
 
 def always_fails(action: str, script: str) -> bool:

@@ -14,10 +14,10 @@ from greenproof.formats.actions.expressions.values import UNKNOWN
 from greenproof.formats.actions.model import LOCAL, Action, Step, listed, local_action, scalars
 from greenproof.formats.actions.runs.endings import Ending, Pairs
 from greenproof.formats.actions.runs.gate_actions import (
-    GATE_ACTIONS,
     Verdict,
     always_fails,
     can_judge,
+    gate_inputs,
     is_failing_python,
 )
 from greenproof.formats.actions.runs.needs import STATE_A_GATE, reads_results
@@ -244,17 +244,17 @@ class Steps:
         }
 
     def _action(self, scope: Scope, run: StepRun) -> None:
-        logic, step = self.logic, run.step
-        given = step.node.get("with") if self.results or step.action in GATE_ACTIONS else None
+        logic, step, gate = self.logic, run.step, gate_inputs(run.step)
+        given = step.node.get("with") if self.results or gate else None
         inputs = {key.lower(): value for key, value in scope.texts(given).items()}
         unread = Problem(f"what {step.action} does cannot be read", step.place)
         script = "".join(scalars(step.input("script")))
         run.sees_results |= bool(self.results) and holds_results(scope, [inputs, dict(scope.contexts["env"])])
         run.ok = -logic.accident()
-        if step.action in GATE_ACTIONS:
+        if gate:
             problem = Problem(f"the jobs that {step.action} judges or excuses are not known", step.place)
             verdict = Verdict(scope, inputs, lambda: logic.doubt(structs.replace(problem, fix=STATE_A_GATE)))
-            verdict.judge(*GATE_ACTIONS[step.action])
+            verdict.judge(*gate)
             passes = self._unreadable_gate(run, problem) if verdict.passes is None else verdict.passes
             run.ok, run.may_fail = logic.all(run.ok, passes), verdict.may_fail
             run.decides = run.sees_results = True
