@@ -143,6 +143,12 @@ def test_a_register_as_windows_saves_it(repo):
     assert found(result) == ["expired quarantine.yaml:11"]
 
 
+def test_a_comment_ends_at_a_bare_carriage_return(repo):
+    text = "# Flaky tests\n" + register(entry(expires=-1))["quarantine.yaml"]
+    result = check(repo, files={"quarantine.yaml": text.replace("\n", "\r").encode()})
+    assert found(result) == ["expired quarantine.yaml:12"]
+
+
 @pytest.mark.parametrize(
     ("expires", "change", "base", "code"),
     [

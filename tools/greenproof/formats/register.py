@@ -208,6 +208,6 @@ def load_register(project: Project) -> Register:
     """Empty when there is no file. One that plainly lists nothing is not parsed, which spares an import."""
     path = project.settings.quarantine.register
     data = project.data(path) if (project.root / path).exists() else b""
-    if re.sub(rb"(?m)^#.*", b"", data).split() in ([], [b"version:", b"1", b"tests:", b"[]"]):
+    if re.sub(rb"(?m)^#[^\r\n]*", b"", data).split() in ([], [b"version:", b"1", b"tests:", b"[]"]):
         return Register(path, decode(path, data))
     return parse_register(path, data)
