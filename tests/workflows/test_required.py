@@ -397,6 +397,16 @@ CASES = {
         alone("pytest", when="github.event.pull_request.number > 0"), "pass"
     ),
     "a number that may be above 9": case(alone("pytest", when="github.event.number > 9"), UNPROVED),
+    "a matrix from JSON inside unknown JSON": case(
+        behind(gate(), test=job(matrix={"b": "${{ fromJSON(fromJSON(vars.A).b) }}"})), "pass"
+    ),
+    "a matrix from an empty input, in a job that does not start": case(
+        behind(
+            lenient(["docs", "test"]),
+            docs=job(when="inputs.a != ''", matrix={"b": "${{ fromJSON(fromJSON(inputs.a).b) }}"}),
+        ),
+        "pass",
+    ),
     "only mentioned": case(alone("pip install pytest", "echo pytest"), UNPROVED, "neither it nor"),
     "command from the matrix": case(
         behind(gate(), test=job("${{ matrix.c }}", matrix={"c": ["ruff", "pytest"]})), "pass"

@@ -212,7 +212,10 @@ class Scope:
 
     def convert(self, op: str, args: list[Any]) -> Any:
         if op == "fromjson":
-            return self.logic.apply(self._from_json, args[0])
+            is_choice = isinstance(args[0], Choice)  # of which null may be only a guess at unknown JSON
+            return self.logic.apply(
+                lambda v: None if is_choice and v is None else self._from_json(v), args[0]
+            )
         if op == "format" and isinstance(args[0], str):
             format_text(args[0], *[""] * len(args[1:]))  # refuses a bad pattern while its place is known
         return Deferred(CONVERSIONS[op], args) if varies(args) else CONVERSIONS[op](*args)
@@ -225,7 +228,7 @@ class Scope:
         if isinstance(text, Deferred):
             return text.args[0] if text.function is to_json else Deferred(CONVERSIONS["fromjson"], [text])
         # An output is empty only in runs where its job did not get to it, and those need not get here.
-        return CONVERSIONS["fromjson"](text) if text != "" or not self.status else None
+        return CONVERSIONS["fromjson"](text) if text not in ("", None) or not self.status else None
 
     def test(self, op: str, left: Any, right: Any) -> int:
         if op == "!=":
