@@ -72,7 +72,7 @@ def measured_run(folder: Path, modules: int, tests_each: int, calls: int, rounds
 def main(top: Path) -> None:
     compare("start-up with no settings", project(top / "idle", 1, settings=False), rounds=7)
     compare("start-up", small := project(top / "small", 1), rounds=11)
-    compare("5,000 trivial tests", project(top / "many", 5000), rounds=3)
+    compare("5,000 trivial tests", project(top / "many", 5000), rounds=7)
     compare("a tree of 10,000 files", project(top / "wide", 1, files={"data": 10_000}), rounds=3)
     (project(top / "connects", 0) / "tests/test_a.py").write_text(CONNECTS)
     compare("10,000 loopback connections", top / "connects", rounds=1)

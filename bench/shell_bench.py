@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from timing import Command, drop_cache, row, side_by_side
+from timing import ENV, Command, drop_cache, row, side_by_side
 
 JOB = """
   test-{id}:
@@ -42,7 +42,9 @@ def measure(root: Path, workflows: int, steps: str) -> None:
         (folder / f"{index}.yml").write_text(f"on: push\npermissions: {{}}\njobs:{jobs}")
     line = "greenproof check offline workflows --static"
     commands = [Command(line, root, lambda: drop_cache(root), (0,)), Command(line, root, codes=(0,))]
-    if shutil.which("zizmor"):  # the nearest peer reads the same files, and follows no command
+    if shutil.which(
+        "zizmor", path=ENV["PATH"]
+    ):  # the nearest peer reads the same files, and follows no command
         commands.append(Command("zizmor --offline --no-exit-codes .github/workflows", root))
     cold, warm, *peer = side_by_side(*commands)
     for cache, timing in (("cold", cold), ("warm", warm)):
