@@ -341,6 +341,7 @@ GATES = [
     """for r in $(echo "$NEEDS" | jq -r '.[].result'); do case $r in success) ;; *) exit 1;; esac; done""",
     """if [[ "$NEEDS" == *'"failure"'* ]]; then exit 1; fi""",
     """if echo "$NEEDS" | grep -q '"result": "failure"'; then exit 1; fi""",
+    """echo "$NEEDS" | jaq -e 'all(.[]; .result == "success")'""",
     """jq -en 'env.NEEDS | fromjson | map(.result) | unique == ["success"]'""",
 ]
 
@@ -359,6 +360,7 @@ def test_gates(script, result, expected, tmp_path):
         (GATES[5], "fails"),
         ("""jq -e '.a.outputs.x == "1"' <<< "$NEEDS" """, "unknown"),
         ("""echo failure | awk '/failure/ {exit 1}'""", "unknown"),
+        ("""bad=$(echo "$NEEDS" | dasel failed); [ -z "$bad" ]""", "unknown"),
         ("""jq -en 'include "secrets"; 1'""", "unknown"),
         ("exit ${{ steps.a.outputs.code }}", "either"),
     ],

@@ -19,7 +19,7 @@ STEERS_TESTS = re.compile("PYTEST|GREENPROOF|RECORD|VCR|CASSETTE")  # names of v
 _READ_BY_PROGRAMS = "MAKEFLAGS GNUMAKEFLAGS TOXENV TOX_SKIP_ENV TOX_OVERRIDE RUNNER_OS IFS OLDPWD"
 _COMPUTED_NAME = re.compile(
     r"\$\{!|\$[({][\w-]*\$|\$\((?:call|value) |\{env:\w*\{"
-    r"|\b(?:eval|jq|printenv|declare|local -n)\b|\benv *[|>]"
+    r"|\b(?:eval|jq|jaq|gojq|printenv|declare|local -n)\b|\benv *[|>]"
 )
 MAX_TWINS = 8  # earlier scripts with the same text that are compared with a new one
 _Followed = tuple[Script, Outcome]

@@ -15,7 +15,8 @@ def program(word: str) -> str:
     if re.fullmatch(r"py|(python|pypy)[\d.]*t?", name):
         return "python"
     name = re.sub(r"^(pip|coverage|pytest)-?[\d.]+$", r"\1", name)
-    return {"py.test": "pytest", "gmake": "make", "pre_commit": "pre-commit"}.get(name, name)
+    others = {"py.test": "pytest", "gmake": "make", "pre_commit": "pre-commit", "jaq": "jq", "gojq": "jq"}
+    return others.get(name, name)
 
 
 class _Wrapper(NamedTuple):

@@ -138,13 +138,11 @@ def _unfollowed(call: Call, name: str, command: Command) -> list[State]:
     is_goal = bool(machine.journal.goals_of(call))
     state = after_unread_code(call, call.state) if command.opaque and not is_goal else call.state
     if call.frame.stdout and name not in files.SILENT:
-        origin = Origin.OPAQUE if command.opaque or name == "uname" else Origin.FREE
+        fed = state.files.get(call.frame.stdin or "", "")
+        is_settled = command.opaque or name == "uname" or re.search(r"\w", fed)  # as by a filter's input
+        origin = Origin.OPAQUE if is_settled else Origin.FREE
         shows_env = command.opaque or name in ("env", "printenv")
-        inputs = (
-            *call.argv,
-            state.files.get(call.frame.stdin or "", ""),
-            *(state.shell.env.values() if shows_env else ()),
-        )
+        inputs = (*call.argv, fed, *(state.shell.env.values() if shows_env else ()))
         output = unknown(f"$({call.written})", origin, machine.journal.place(call.written), inputs)
         state = state.write(call.frame.stdout, output)
     if name in files.RELIABLE:

@@ -278,7 +278,7 @@ class Reader:
             self.uses.exits_with_a_value |= VALUE in "".join(arguments)
         elif name in ("[", "test"):
             self._test(arguments)
-        elif name == "jq":
+        elif name in ("jq", "jaq", "gojq"):
             self._jq(arguments)
         elif name in ("grep", "egrep", "fgrep"):
             self.uses.counts |= any(re.fullmatch(r"-\w*c\w*|--count", word) for word in arguments)
