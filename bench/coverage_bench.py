@@ -78,7 +78,7 @@ def django(root: Path, original: Path) -> None:
     shutil.copytree(original, root, ignore=shutil.ignore_patterns(".git", ".greenproof", "__pycache__"))
     (root / "paths.ini").write_text("[paths]\nsource =\n  django\n  */django/django\n")
     sh(root, "mv .coverage old.db; coverage combine --rcfile paths.ini old.db")
-    compare("Django", root, "django", rounds=2)
+    compare("Django", root, "django", rounds=5)
     report = json.loads(sh(root, f"{CHECK} --format json"))["areas"]["coverage"]
     if report["status"] == "unjudged":
         sys.exit(f"Django was not judged: {report}")

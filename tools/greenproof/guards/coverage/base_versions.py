@@ -55,14 +55,21 @@ def _names_in_git(project: Project) -> dict[str, list[str]]:
     return names
 
 
+def _untracked(project: Project, names: dict[str, list[str]]) -> list[str]:
+    """The index alone often shows that there is none, which spares a walk through the checkout."""
+    if names.keys() <= set(git_paths(project.top, "ls-files", "-z", *_PYTHON)):
+        return []
+    listed = git_paths(project.top, "ls-files", "-z", "--others", "--exclude-standard", *_PYTHON)
+    return [name for name in listed if name in names]
+
+
 @once
 def base_versions(project: Project) -> dict[str, bytes]:
     """Each source file that differs from the base, as it was there, under its present name."""
     if project.base is None:
         return {}
     names = _names_in_git(project)
-    listed = git_paths(project.top, "ls-files", "-z", "--others", "--exclude-standard", *_PYTHON)
-    untracked = [name for name in listed if name in names]
+    untracked = _untracked(project, names)
     changes = [
         (name, blob)
         for name, blob in _tracked_changes(project, project.base.commit)
