@@ -791,6 +791,14 @@ def test_fingerprints_survive_moved_lines_and_a_changed_delay(repo):
     assert [f["fingerprint"] for f in before] == [f["fingerprint"] for f in after]
 
 
+def test_looptime_in_addopts_covers_asyncio_sleeps_unless_a_file_switches_it_off(repo):
+    test = "async def test_a():\n    assert await asyncio.sleep(1)\n    assert time.sleep(1)\n"
+    files = {"test_on.py": HEADER + test, "test_off.py": f"{HEADER}@pytest.mark.looptime(False)\n{test}"}
+    result = repo.write(files | {"pytest.ini": "[pytest]\naddopts = --looptime\n"}).check("hygiene")
+    found = {(finding["path"], finding["line"]) for finding in result.findings}
+    assert found == {("test_on.py", 5), ("test_off.py", 5), ("test_off.py", 6)}
+
+
 def test_a_missing_assertion_alone_passes_with_a_warning(repo):
     result = repo.write({"test_a.py": "def test_a():\n    pass\n"}).check("hygiene")
     assert (result.code, result.rules) == (0, ["hygiene/no-assertion"])

@@ -2,15 +2,27 @@
 
 from collections.abc import Iterator
 
-from greenproof.core.finding import Judgement, Unjudged, counted
+from greenproof.core.finding import Finding, Judgement, Unjudged, counted
 from greenproof.core.project import Project
+from greenproof.formats.pytest_config import config_for
 from greenproof.guards.hygiene.silence import silent_tests
 from greenproof.guards.reading import facts_by_file, read_suite
 
 
+def _takes_no_time(project: Project, finding: Finding) -> bool:
+    """A file's cached facts cannot know that `addopts` puts its event loops on a virtual clock."""
+    path = finding.place.path
+    return (
+        finding.message.startswith("asyncio.sleep")
+        and "--looptime" in config_for(project, path).words("addopts")
+        and b"looptime(False" not in project.data(path)
+    )
+
+
 def _judge_test_code(project: Project, judgement: Judgement) -> Iterator[str]:
     suite, files = read_suite(project), facts_by_file(project, "hygiene")
-    judgement.findings += [finding for facts in files.values() for finding in facts.findings]
+    findings = (finding for facts in files.values() for finding in facts.findings)
+    judgement.findings += [finding for finding in findings if not _takes_no_time(project, finding)]
     judgement.findings += silent_tests(files, suite.shared)
     judgement.problems += suite.problems
     if suite.samples:
