@@ -182,6 +182,16 @@ VIRTUAL_WAITS = """
         async def test_a(self):
             assert await asyncio.sleep(1)
 
+        @pytest.mark.looptime(False)
+        async def test_the_nearest_mark_wins(self):
+            assert await asyncio.sleep(1)  # real-wait
+
+    @pytest.mark.parametrize(
+        "anyio_backend", ["asyncio", ("trio", {"clock": MockClock(autojump_threshold=0)})]
+    )
+    async def test_one_leg_is_real():
+        assert await anyio.sleep(1)  # real-wait
+
     @pytest.mark.looptime(False)
     async def test_switched_off():
         assert await asyncio.sleep(1)  # real-wait
@@ -205,6 +215,14 @@ VIRTUAL_BACKEND = """
     async def test_a():
         time.sleep(1)  # real-wait
         assert await anyio.sleep(1)
+
+    @pytest.mark.asyncio
+    async def test_on_another_loop():
+        assert await asyncio.sleep(1)  # real-wait
+
+    @pytest.mark.parametrize("anyio_backend", ["trio"])
+    async def test_with_a_backend_of_its_own():
+        assert await anyio.sleep(1)  # real-wait
 """
 
 PATCHED_WAITS = """

@@ -114,7 +114,7 @@ def _sleeps(constants: Constants, scope: Scope) -> Iterator[tuple[ast.Call, str,
         lengths = [*arguments, *(k.value for k in call.keywords if k.arg in ("delay", "seconds"))]
         if not (sleep and lengths) or paces_a_poll(scope, call):
             continue
-        if sleep != "time.sleep" and is_on_virtual_clock(constants, scope):
+        if sleep != "time.sleep" and is_on_virtual_clock(constants, scope, sleep):
             continue
         # `from time import sleep` keeps the real one, whatever is patched later.
         if isinstance(function, ast.Name) or not _is_replaced(constants, scope, call, sleep):
